@@ -144,4 +144,6 @@ type Record struct {
 	Position int64
 	// Raw is the record as the source holds it, or nil if it has no such form.
 	Raw []byte
+	// Table is the SQL name of the source. The engine sets it.
+	Table string `json:",omitempty"`
 }

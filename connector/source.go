@@ -48,6 +48,8 @@ type Request struct {
 	MaxBytes int64
 	// Workers is how many will share the spans. Cut a large backlog into at least as many.
 	Workers int
+	// Trial is set by pawl check. Neither the plan nor its reads may create or change anything.
+	Trial bool
 }
 
 // Plan is the input of one batch.

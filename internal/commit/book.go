@@ -31,6 +31,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // envelope is the part of a checkpoint that a claim can rewrite without reading a blob.
 type envelope struct {
 	Owner string `json:"owner"`
+	// Process is the owner's, for people to find it by.
+	Process Process `json:"process,omitzero"`
 	// HomeEpoch is set in the checkpoint of a store that is fed by an outbox.
 	HomeEpoch uint64 `json:"homeEpoch,omitempty"`
 	// Chunks counts the chunks of each blob that has more than one.

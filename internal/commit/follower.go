@@ -159,7 +159,7 @@ func (f *follower) skip(ctx context.Context, box outbox, l load, cause error, ne
 
 func (f *follower) reject(box outbox, l load, fault connector.RowError, next *delivered) error {
 	s := f.session
-	letter := Letter{Reason: fmt.Sprintf("write to %s: %v", l.sink.Table, fault.Err)}
+	letter := Letter{Reason: fmt.Sprintf("write to %s: %v", l.sink.Table, fault.Err), Sink: l.sink.Table}
 	if box.Origin != nil {
 		letter.Record = *box.Origin
 	} else {

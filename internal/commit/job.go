@@ -33,6 +33,9 @@ type Job struct {
 type Source struct {
 	connector.Source
 	Table string
+	// Detour, if set, names what is read in the table's place, such as its dead letters. That has
+	// offsets of its own, and the table's stay as they are.
+	Detour string
 	// key is what its offsets are stored under.
 	key string
 }
@@ -66,6 +69,8 @@ type Env struct {
 	Sleep    func(context.Context, time.Duration) error
 	// ShowRow renders a row that has no source record, for a dead letter.
 	ShowRow func(fields []connector.Field, rows connector.Batch, row int) []byte
+	// Process is stored with each claim. Run sets it.
+	Process Process
 }
 
 // Workers computes batches, in goroutines or on a cluster. Only Begun overlaps another call.

@@ -14,6 +14,8 @@ var ErrBadRecord = errors.New("bad record")
 type Letter struct {
 	Record connector.Record `json:"record"`
 	Reason string           `json:"reason"`
+	// Sink is the only table that missed the record, if others may have got it.
+	Sink string `json:"sink,omitempty"`
 }
 
 // Stop returns the error that ends a job which cannot keep the letter.

@@ -28,7 +28,14 @@ type position struct {
 }
 
 func (p position) offsets(source Source) connector.Offsets {
-	return connector.Offsets(p.Offsets[source.key])
+	return connector.Offsets(p.Offsets[source.offsetsKey()])
+}
+
+func (s Source) offsetsKey() string {
+	if s.Detour == "" {
+		return s.key
+	}
+	return s.key + " by way of " + s.Detour
 }
 
 func (p position) hasParcels() bool {
@@ -49,7 +56,7 @@ func (p position) advanced(sources []Source, moves ...[]connector.Offsets) byNam
 			if len(changes) == 0 {
 				continue
 			}
-			key, offsets := sources[i].key, byName[[]byte]{}
+			key, offsets := sources[i].offsetsKey(), byName[[]byte]{}
 			maps.Copy(offsets, all[key])
 			maps.Copy(offsets, changes)
 			maps.DeleteFunc(offsets, func(_ string, offset []byte) bool { return offset == nil })

@@ -12,6 +12,7 @@ const stopGrace = 10 * time.Second
 func Run(ctx context.Context, job *Job, env Env) error {
 	effects, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
+	env.Process = thisProcess()
 	c := New(effects, job, env)
 	events, stop := make(chan Event), ctx.Done()
 	var event Event

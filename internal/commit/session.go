@@ -38,7 +38,7 @@ func (s *session) claim(ctx context.Context) (at position, rejected []Letter, er
 		if s.owns && e.Owner != s.owner {
 			return ErrReplaced
 		}
-		e.Owner = s.owner
+		e.Owner, e.Process = s.owner, s.env.Process
 		return nil
 	}, &at)
 	if err != nil {
