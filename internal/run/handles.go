@@ -5,16 +5,17 @@ import (
 	"sync"
 )
 
-// handles passes the handle of the latest transaction to the writers of its attempt, which may
+// Handles passes the handle of the latest transaction to the writers of its attempt, which may
 // ask before it has begun.
-type handles struct {
+type Handles struct {
 	mu      sync.Mutex
 	attempt string
 	handle  []byte
 	changed chan struct{}
 }
 
-func (h *handles) set(attempt string, handle []byte) {
+// Set says that the transaction of an attempt has begun.
+func (h *Handles) Set(attempt string, handle []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.attempt, h.handle = attempt, handle
@@ -24,7 +25,8 @@ func (h *handles) set(attempt string, handle []byte) {
 	}
 }
 
-func (h *handles) await(ctx context.Context, attempt string) ([]byte, error) {
+// Await returns the handle of an attempt, once it is set.
+func (h *Handles) Await(ctx context.Context, attempt string) ([]byte, error) {
 	for {
 		h.mu.Lock()
 		if h.changed == nil {

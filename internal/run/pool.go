@@ -2,31 +2,28 @@ package run
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
 )
 
-// Pool is a job's workers as goroutines of this process. It implements commit.Workers.
+// Pool takes a job's workers through the stages of each attempt, wherever they are. It implements
+// commit.Workers.
 type Pool struct {
-	graph   *Graph
-	workers []*Worker
-	handles handles
+	// Crew has the workers. It may be replaced before Open.
+	Crew
+	graph *Graph
 	// room is the operators' Clock.Room.
 	room int
 	// Notice, if set, hears which state an edited job drops, and which it starts without.
 	Notice func(string)
 }
 
-// NewPool returns workers that are not yet open.
+// NewPool returns workers that are not yet open, as goroutines of this process.
 func NewPool(graph *Graph) *Pool {
-	return &Pool{graph: graph, workers: make([]*Worker, graph.workers), room: graph.room()}
+	return &Pool{Crew: &goroutines{graph: graph, workers: make([]*Worker, graph.workers)}, graph: graph, room: graph.room()}
 }
 
 // Check refuses a checkpoint whose state does not fit the job.
@@ -38,28 +35,10 @@ func (p *Pool) Check(progress []byte) error {
 	return err
 }
 
-// Open opens the workers that are not open yet.
-func (p *Pool) Open(ctx context.Context, home commit.Home) error {
-	var group errgroup.Group
-	for i := range p.workers {
-		if p.workers[i] != nil {
-			continue
-		}
-		group.Go(func() error {
-			return commit.Guard(func() (err error) {
-				p.workers[i], err = OpenWorker(ctx, p.graph, i, home, p.handles.await)
-				return err
-			})
-		})
-	}
-	return group.Wait()
-}
-
-// Begun passes a transaction's handle to the writers that wait for it.
-func (p *Pool) Begun(attempt string, handle []byte) { p.handles.set(attempt, handle) }
-
 // Run computes an attempt, a stage at a time.
 func (p *Pool) Run(ctx context.Context, a commit.Assignment) (commit.Result, error) {
+	ctx, endAttempt := context.WithCancel(ctx)
+	defer endAttempt()
 	g := p.graph
 	result := commit.Result{Offsets: make([]connector.Offsets, len(g.sources))}
 	if a.LastResort {
@@ -100,7 +79,7 @@ func (p *Pool) Run(ctx context.Context, a commit.Assignment) (commit.Result, err
 			}
 			return due
 		})
-		reports, err := p.runStage(ctx, tasks)
+		reports, err := p.RunStage(ctx, tasks)
 		for _, report := range reports {
 			merge(&result, report.Result)
 			timeline.add(report.Timing)
@@ -113,33 +92,6 @@ func (p *Pool) Run(ctx context.Context, a commit.Assignment) (commit.Result, err
 	}
 	err = timeline.finish(&result)
 	return result, err
-}
-
-// runStage returns the first failure in source order, so that a bad file names its first bad record.
-func (p *Pool) runStage(ctx context.Context, tasks []Task) ([]Report, error) {
-	reports, errs := make([]Report, len(tasks)), make([]error, len(tasks))
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var group sync.WaitGroup
-	for i, worker := range p.workers {
-		group.Go(func() {
-			errs[i] = commit.Guard(func() (err error) {
-				reports[i], err = worker.Run(ctx, tasks[i])
-				return err
-			})
-			if errs[i] != nil && (i == 0 || !errors.Is(errs[i], commit.ErrBadRecord)) {
-				cancel()
-			}
-		})
-	}
-	group.Wait()
-	var first error
-	for _, err := range errs {
-		if first == nil || err != nil && errors.Is(first, context.Canceled) {
-			first = err
-		}
-	}
-	return reports, first
 }
 
 // merge adds a task's share to a result. Shares come in source order, so a split's last offset wins.
@@ -157,15 +109,4 @@ func merge(result *commit.Result, share commit.Result) {
 	if share.Sole != nil {
 		result.Sole = share.Sole
 	}
-}
-
-// Close closes the workers.
-func (p *Pool) Close() error {
-	var errs []error
-	for _, worker := range p.workers {
-		if worker != nil {
-			errs = append(errs, worker.Close())
-		}
-	}
-	return errors.Join(errs...)
 }
