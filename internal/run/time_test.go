@@ -271,6 +271,58 @@ func TestEndedAndIdleSourcesDoNotEndTime(t *testing.T) {
 	j.expect("5", 0, "done", "p0: 6")
 }
 
+// trailing holds the watermark ten minutes back, as an interval join does. It emits nothing.
+type trailing struct {
+	awaits bool
+	clock  *operator.Clock
+}
+
+func (trailing) Layout() operator.Layout                            { return operator.Layout{Kind: "trailing"} }
+func (trailing) Process(context.Context, int, operator.Batch) error { return nil }
+
+func (h trailing) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
+	return trailing{h.awaits, env.Clock}, nil
+}
+
+func (h trailing) Flush(context.Context) error {
+	if h.clock.Hold(max(h.clock.After, 0) - 10*minute); h.awaits {
+		h.clock.Await(h.clock.Now.Add(time.Hour))
+	}
+	return nil
+}
+
+// withTrailing puts an operator on the first source, and feeds the windows with it and the last source.
+func withTrailing(t *testing.T, op trailing, sources int) *timedJob {
+	j := newTimedJob(t, make([]bool, sources), settings.IdleTimeout, "1 s")
+	windows := j.job.Steps[sources]
+	held := &plan.Step{Fields: timeFields, Operator: op, Inputs: []plan.Input{windows.Inputs[0]}}
+	windows.Inputs = []plan.Input{windows.Inputs[sources-1], {From: held, Exchange: &plan.Exchange{}}}
+	j.job.Steps = slices.Insert(j.job.Steps, sources, held)
+	j.restart()
+	return j
+}
+
+func TestIdleOperatorThatHoldsTimeDoesNotHoldAUnion(t *testing.T) {
+	for awaits, fired := range map[bool]string{false: "30 40", true: ""} {
+		j := withTrailing(t, trailing{awaits: awaits}, 2)
+		j.expect("", 0, "a: 20", "b: 30")
+		j.now = j.now.Add(time.Second)
+		j.expect(fired, 0, "a:", "b: 40 50")
+	}
+}
+
+func TestWhenAllIsIdleTheFurthestSourceDecides(t *testing.T) {
+	j := withTrailing(t, trailing{}, 2)
+	j.expect("", 0, "a: 20", "b: 30 40")
+	j.now = j.now.Add(time.Second)
+	j.expect("30", 0, "a:", "b:")
+
+	j = withTrailing(t, trailing{}, 1)
+	j.expect("1", 0, "a: 1 15 20")
+	j.now = j.now.Add(time.Second)
+	j.expect("", 0, "a:")
+}
+
 func TestDrainingHoldsTheWatermarkAndSurvivesRestarts(t *testing.T) {
 	j := newTimedJob(t, bounded, settings.BatchMaxRows, "1")
 	j.expect("", 0, "a: 1 2 3 4; b: backlog")

@@ -175,7 +175,8 @@ func (t *timeline) stepFlow(step int) flow {
 		f.mark = max(f.mark, op.Watermark)
 	}
 	if asked.Hold < f.mark || asked.More || f.ended && asked.Hold < operator.EndOfTime {
-		return flow{mark: min(f.mark, asked.Hold)}
+		// Rows that come with no further input keep the step from being idle.
+		return flow{mark: min(f.mark, asked.Hold), idle: f.idle && !asked.More && !asked.Awaits, held: true, unheld: f.front()}
 	}
 	return f
 }

@@ -16,18 +16,34 @@ type flow struct {
 	// mark is never EndOfTime: ended says that.
 	mark        int64
 	idle, ended bool
+	// held is set if an operator keeps mark below unheld, for rows that it may yet emit.
+	held   bool
+	unheld int64
 }
 
-// confluence joins flows. Those that are idle or have ended hold nothing back.
+// front is how far the flow's sources have come.
+func (f flow) front() int64 {
+	if f.held {
+		return max(f.mark, f.unheld)
+	}
+	return f.mark
+}
+
+// confluence joins flows. Those that are idle or have ended hold nothing back. If all are, the one
+// whose sources have come furthest decides, so that a quiet spell does not make held rows late.
 func confluence(flows []flow) flow {
-	least, greatest, ended := operator.EndOfTime, operator.NoWatermark, true
+	least, lead, ended := operator.EndOfTime, flow{mark: operator.NoWatermark}, true
 	for _, f := range flows {
-		if greatest, ended = max(greatest, f.mark), ended && f.ended; !f.idle && !f.ended {
+		if ended = ended && f.ended; !f.idle && !f.ended {
 			least = min(least, f.mark)
+		}
+		if f.front() > lead.front() || f.front() == lead.front() && f.mark < lead.mark {
+			lead = f
 		}
 	}
 	if least == operator.EndOfTime {
-		return flow{mark: greatest, idle: !ended, ended: ended}
+		lead.idle, lead.ended = !ended, ended
+		return lead
 	}
 	return flow{mark: least}
 }
