@@ -49,7 +49,10 @@ var options = []connector.Option{
 type Store struct{ db *store.Store }
 
 // New returns the store in dir. It opens nothing, and makes the folder only when something is written.
-func New(dir string) *Store { return &Store{store.New(dir, vfs.Default)} }
+func New(dir string) *Store { return NewOn(dir, vfs.Default) }
+
+// NewOn is New on any file system, such as one that simulates a power cut.
+func NewOn(dir string, files vfs.FS) *Store { return &Store{store.New(dir, files)} }
 
 // Close leaves the store to other processes.
 func (s *Store) Close() error { return s.db.Close() }
