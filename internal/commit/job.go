@@ -143,6 +143,8 @@ type Result struct {
 	Counts Counts
 	// Sole is the source record of an Assignment with OneRecord.
 	Sole *connector.Record
+	// Overhead is the part of Run's time that no smaller batch would save, such as a cluster's scheduling.
+	Overhead time.Duration
 }
 
 // Receipt is what a writer of the numbered sink returned.

@@ -59,6 +59,7 @@ func tightest[T int64 | time.Duration](bounds ...T) (least T) {
 // worked learns from a batch that was computed in the given time.
 func (s *sizer) worked(b *batch, took time.Duration, limits connector.Limits) {
 	counts, weight := b.result.Counts, b.weight()
+	took -= b.result.Overhead
 	if counts.Read == 0 || weight == 0 {
 		return
 	}

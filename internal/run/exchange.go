@@ -20,7 +20,7 @@ func (w *Worker) send(edge int, rows connector.Batch) error {
 	}
 	exchange := w.graph.edges[edge].exchange
 	if exchange == nil || w.graph.workers == 1 {
-		w.report.Blocks = append(w.report.Blocks, Block{edge, w.index, rows})
+		w.report.Blocks = append(w.report.Blocks, Block{Edge: edge, Worker: w.index, Rows: rows})
 		return w.hold(rows.Size())
 	}
 	shares, err := w.router.split(w.ctx, rows, exchange, w.index)
@@ -29,9 +29,9 @@ func (w *Worker) send(edge int, rows connector.Batch) error {
 	}
 	for worker, picked := range shares {
 		if len(picked) == rows.Rows {
-			w.report.Blocks = append(w.report.Blocks, Block{edge, worker, rows})
+			w.report.Blocks = append(w.report.Blocks, Block{Edge: edge, Worker: worker, Rows: rows})
 		} else if len(picked) > 0 {
-			w.report.Blocks = append(w.report.Blocks, Block{edge, worker, rows.Take(picked)})
+			w.report.Blocks = append(w.report.Blocks, Block{Edge: edge, Worker: worker, Rows: rows.Take(picked)})
 		}
 	}
 	return w.hold(rows.Size())

@@ -23,6 +23,9 @@ type Graph struct {
 	keepers []keeper
 	workers int
 	shards  int
+	// processes is how many the workers are spread over, and remote is set if none is the coordinator's.
+	processes int
+	remote    bool
 	// lettersStage is the stage that writes dead letters, after all that can make them.
 	lettersStage int
 }
@@ -44,7 +47,7 @@ type edge struct {
 
 // NewGraph lays a job out. results takes the rows of a SELECT.
 func NewGraph(job *plan.Job, results connector.Sink) *Graph {
-	g := &Graph{job: job, workers: job.Settings.Workers(), shards: int(job.Settings.Int(settings.MaxParallelism))}
+	g := &Graph{job: job, processes: 1, workers: job.Settings.Workers(), shards: int(job.Settings.Int(settings.MaxParallelism))}
 	for i, step := range job.Steps {
 		n := node{Step: step}
 		for input, from := range step.Inputs {
@@ -114,6 +117,9 @@ func (g *Graph) Job(fallback connector.Store) *commit.Job {
 	if g.holdsRows() {
 		job.Bounds.MaxBytes = min(streamedBatchBytes, g.heldBytes()/8)
 	}
+	if !g.hasOutbox() { // whose rows all gather at the coordinator
+		job.Bounds.MaxBytes *= int64(g.processes)
+	}
 	return job
 }
 
@@ -124,12 +130,14 @@ const streamedBatchBytes = 256 << 20
 func (g *Graph) heldBytes() int64 { return g.job.Settings.Size(settings.Memory) / 4 }
 
 // holdsRows reports whether a batch's rows wait in memory, for an exchange or an outbox.
-func (g *Graph) holdsRows() bool {
+func (g *Graph) holdsRows() bool { return g.lettersStage > 1 || g.hasOutbox() }
+
+func (g *Graph) hasOutbox() bool {
 	stores := map[string]bool{}
 	for _, sink := range g.sinks {
 		if sink.Store() != nil && !sink.DeadLetters {
 			stores[sink.Store().ID()] = true
 		}
 	}
-	return g.lettersStage > 1 || len(stores) > 1
+	return len(stores) > 1
 }

@@ -23,13 +23,18 @@ func (g *Graph) newStore(worker int, home commit.Home) *state.Store {
 	first := func(worker int) int { return (worker*g.shards + g.workers - 1) / g.workers }
 	options := state.Options{
 		Shards: g.shards, Owned: state.Shards{From: first(worker), To: first(worker + 1)},
-		Memory: g.job.Settings.Size(settings.Memory) / stateShare / int64(g.workers),
+		Memory: g.job.Settings.Size(settings.Memory) / stateShare / int64((g.workers+g.processes-1)/g.processes),
 		Spare:  g.limits().Bytes / 4 / int64(g.workers),
 	}
-	if shown := slices.ContainsFunc(g.nodes, func(n node) bool { return n.Write != nil && n.Write.Sink == nil }); !g.job.Once && !shown {
+	if g.storesState() {
 		options.Load = home.Blob
 	}
 	return state.Open(options)
+}
+
+// storesState is false for a job that leaves no checkpoint.
+func (g *Graph) storesState() bool {
+	return !g.job.Once && !slices.ContainsFunc(g.nodes, func(n node) bool { return n.Write != nil && n.Write.Sink == nil })
 }
 
 // keepsState is also true while the pieces of dropped operators remain to be deleted.

@@ -106,6 +106,7 @@ func merge(result *commit.Result, share commit.Result) {
 	result.Parcels = append(result.Parcels, share.Parcels...)
 	result.Put = append(result.Put, share.Put...)
 	result.Counts.Add(share.Counts)
+	result.Overhead += share.Overhead
 	if share.Sole != nil {
 		result.Sole = share.Sole
 	}

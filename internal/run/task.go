@@ -20,6 +20,16 @@ type Block struct {
 	Edge   int
 	Worker int
 	Rows   connector.Batch
+	// Ticket stands for Rows while those travel between processes by another way.
+	Ticket Ticket
+}
+
+// Ticket names a block among those of an attempt.
+type Ticket struct {
+	// Stage and From are those of the task that sent it, and Number its place in the report.
+	Stage, From, Number int
+	Bytes               int
+	HasOrigin           bool
 }
 
 // Report is what a worker made of a task.

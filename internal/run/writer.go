@@ -36,7 +36,7 @@ func (o *writer) Process(ctx context.Context, _ int, rows connector.Batch) error
 	if o.staging == nil {
 		id := w.task.Attempt
 		staging, err := sink.NewWriter(ctx, connector.Attempt{
-			Job: w.home.Job, ID: id, Epoch: w.task.Epoch, Worker: w.index, Workers: w.graph.workers,
+			Job: w.home.Job, ID: id, Epoch: w.task.Epoch, Worker: w.index, Workers: w.graph.workers, Remote: w.graph.remote,
 			Handle: func(ctx context.Context) ([]byte, error) { return w.awaitHandle(ctx, id) },
 		})
 		if err != nil {
