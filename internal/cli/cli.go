@@ -33,7 +33,7 @@ func Main(args []string) (exitCode int) {
 			"transaction of the destination. Kill it at any time and run it again: every row is written once.",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(demoCommand(), runCommand(), sqlCommand(), explainCommand(), serveCommand())
+	root.AddCommand(demoCommand(), runCommand(), sqlCommand(), explainCommand(), serveCommand(), verifyCommand())
 	root.SetArgs(args)
 	root.SetFlagErrorFunc(suggestFlag)
 	// Cobra's own errors are all about the command line, and come before this hook.

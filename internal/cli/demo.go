@@ -1,19 +1,18 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pawl-sql/pawl/internal/verify"
 )
 
 const demoOrders = 1_000_000
@@ -109,41 +108,21 @@ func (d demo) command(script string) *exec.Cmd {
 }
 
 func (d demo) killMidway(job string) error {
-	command := d.command(job)
-	command.Stderr = struct{ io.Writer }{os.Stderr} // not a terminal, so the kill leaves no half-drawn line
-	alarm, err := command.StdoutPipe()
+	run, err := verify.Start([]string{d.pawl}, job, "--store", d.store, "--until-drained")
 	if err != nil {
 		return err
 	}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	if _, err := bufio.NewReader(alarm).ReadString('\n'); err != nil {
-		return fmt.Errorf("the job ended before it could be killed: %w", errors.Join(command.Wait(), err))
-	}
-	err = command.Process.Kill()
-	_ = command.Wait() // reports the kill
-	return err
+	err = run.AwaitNumber(d.ctx, 0)
+	return cmp.Or(err, run.Kill())
 }
 
-func (d demo) count() (lost, repeated int, err error) {
+func (d demo) count() (lost, repeated int64, err error) {
 	rows, err := d.command("SELECT order_id FROM enriched WHERE country IS NOT NULL").Output()
+	if err == nil {
+		lost, repeated, err = verify.Tally(rows, demoOrders)
+	}
 	if err != nil {
 		return 0, 0, fmt.Errorf("read the output: %w", err)
-	}
-	_, rows, _ = bytes.Cut(rows, []byte("\n")) // the header
-	seen := make([]bool, demoOrders)
-	lost = demoOrders
-	for row := range bytes.FieldsSeq(rows) {
-		id, err := strconv.Atoi(string(row))
-		switch {
-		case err != nil || id < 0 || id >= demoOrders:
-			return 0, 0, fmt.Errorf("the output holds %q, which is no order", row)
-		case seen[id]:
-			repeated++
-		default:
-			seen[id], lost = true, lost-1
-		}
 	}
 	return lost, repeated, nil
 }

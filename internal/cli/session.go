@@ -40,12 +40,9 @@ func (f *sessionFlags) with(use func(*engine.Engine) error) error {
 		Store: f.store, UntilDrained: f.untilDrained, Style: results.Style(f.format), Stdout: os.Stdout, Stderr: os.Stderr,
 		OwnsProcess: true,
 	}
-	for _, set := range f.sets {
-		key, value, ok := strings.Cut(set, "=")
-		if !ok {
-			return wrongUse{fmt.Errorf("--set %s: write it as KEY=VALUE", set)}
-		}
-		config.Settings = append(config.Settings, engine.Setting{Key: strings.TrimSpace(key), Value: value})
+	var err error
+	if config.Settings, err = parseSettings(f.sets); err != nil {
+		return err
 	}
 	if f.command.Flags().Changed("parallelism") {
 		config.Settings = append(config.Settings, engine.Setting{Key: settings.Parallelism, Value: strconv.Itoa(f.parallelism)})
@@ -55,4 +52,15 @@ func (f *sessionFlags) with(use func(*engine.Engine) error) error {
 		return wrongUse{err}
 	}
 	return errors.Join(use(e), e.Close())
+}
+
+func parseSettings(sets []string) (all []engine.Setting, err error) {
+	for _, set := range sets {
+		key, value, ok := strings.Cut(set, "=")
+		if !ok {
+			return nil, wrongUse{fmt.Errorf("--set %s: write it as KEY=VALUE", set)}
+		}
+		all = append(all, engine.Setting{Key: strings.TrimSpace(key), Value: value})
+	}
+	return all, nil
 }

@@ -51,7 +51,7 @@ func (b *binder) resolveOptions(t *table, p purpose) error {
 	var unset error
 	for _, option := range t.given {
 		var err error
-		if given[option.Name], err = b.expandEnvironment(option.Value); err != nil && unset == nil {
+		if given[option.Name], err = ExpandEnvironment(option.Value, b.config.Getenv); err != nil && unset == nil {
 			unset = &connector.OptionError{Name: option.Name, Err: err}
 		}
 	}
@@ -125,16 +125,24 @@ func (b *binder) declareOptions(t *table, given map[string]string) ([]connector.
 	return anyones, refuseOption(connectorOption, "no connector %q%s", name, advise(name, names, "the connectors"))
 }
 
-var environmentReference = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*\}`)
+var (
+	plainReference       = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`)
+	environmentReference = regexp.MustCompile(`\$?` + plainReference.String())
+)
 
-// expandEnvironment replaces ${NAME} by the variable's value, and $${NAME} by ${NAME}.
-func (s *Session) expandEnvironment(value string) (_ string, err error) {
+// EscapeEnvironment returns the option value that expands to text.
+func EscapeEnvironment(text string) string {
+	return plainReference.ReplaceAllString(text, "$$$0")
+}
+
+// ExpandEnvironment replaces ${NAME} by the variable's value, and $${NAME} by ${NAME}.
+func ExpandEnvironment(value string, getenv func(string) (string, bool)) (_ string, err error) {
 	return environmentReference.ReplaceAllStringFunc(value, func(reference string) string {
 		if strings.HasPrefix(reference, "$$") {
 			return reference[1:]
 		}
 		name := reference[2 : len(reference)-1]
-		text, ok := s.config.Getenv(name)
+		text, ok := getenv(name)
 		if !ok {
 			err = fmt.Errorf("the environment variable %s is not set; for the text itself write $%s", name, reference)
 		}

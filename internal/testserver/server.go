@@ -138,6 +138,9 @@ func (s *Server) Restart(t testing.TB) {
 	}
 }
 
+// Stop kills the server before this process ends.
+func (s *Server) Stop() { s.kill() }
+
 func (s *Server) command(args []string) *exec.Cmd {
 	command := exec.Command(args[0], args[1:]...)
 	command.Dir, command.SysProcAttr = s.Folder, &syscall.SysProcAttr{Setpgid: true, Credential: s.user}

@@ -1,0 +1,155 @@
+package verify
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// patience is how long a run gets for what it must do. A store may take a minute to give up on a frozen one.
+const patience = 3 * time.Minute
+
+// Run is a child process that runs a script. It follows the numbers that the script prints.
+type Run struct {
+	command *exec.Cmd
+	// printed is signalled at each number, and ended is closed after the last.
+	printed, ended chan struct{}
+	stderr         tail
+	highest        atomic.Int64
+}
+
+// Start runs a script with pawl, which is a program and its first arguments. The script goes
+// through a pipe, so its secrets are in no file and on no command line.
+func Start(pawl []string, script string, flags ...string) (*Run, error) {
+	r := &Run{printed: make(chan struct{}, 1), ended: make(chan struct{})}
+	r.highest.Store(-1)
+	r.command = exec.Command(pawl[0], slices.Concat(pawl[1:], []string{"sql"}, flags)...)
+	r.command.Stdin, r.command.Stderr = strings.NewReader(script), &r.stderr
+	// In a group of its own it misses a Ctrl-C, and is hung up on if this process dies while it is
+	// frozen. If it is running then, its next print ends it.
+	r.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdout, err := r.command.StdoutPipe()
+	if err == nil {
+		err = r.command.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(r.ended)
+		for lines := bufio.NewScanner(stdout); lines.Scan(); {
+			r.hear(lines.Text())
+		}
+		_ = r.command.Wait() // ProcessState has the outcome
+	}()
+	return r, nil
+}
+
+// hear takes a line such as "2> +I[7]".
+func (r *Run) hear(line string) {
+	_, text, _ := strings.Cut(line, "[")
+	text, whole := strings.CutSuffix(text, "]")
+	number, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || !whole {
+		return
+	}
+	r.highest.Store(max(r.Highest(), number))
+	select {
+	case r.printed <- struct{}{}:
+	default:
+	}
+}
+
+// Highest is the highest number that the run has printed, or -1.
+func (r *Run) Highest() int64 { return r.highest.Load() }
+
+// AwaitNumber waits until the run has printed the number, or a higher one.
+func (r *Run) AwaitNumber(ctx context.Context, number int64) error {
+	for timeout := time.After(patience); ; {
+		if r.Highest() >= number {
+			return nil
+		}
+		select {
+		case <-r.printed:
+		case <-r.ended:
+			return r.failure("ended by itself")
+		case <-timeout:
+			return r.hung("has made no progress")
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// awaitExit returns the run's exit code.
+func (r *Run) awaitExit(ctx context.Context) (int, error) {
+	select {
+	case <-r.ended:
+		return r.command.ProcessState.ExitCode(), nil
+	case <-time.After(patience):
+		return 0, r.hung("has not ended")
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
+func (r *Run) hasEnded() bool {
+	select {
+	case <-r.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *Run) signal(signal syscall.Signal) {
+	_ = r.command.Process.Signal(signal) // it may have ended
+}
+
+// Kill is kill -9. It fails if the run had ended before.
+func (r *Run) Kill() error {
+	r.signal(syscall.SIGKILL)
+	<-r.ended
+	if status, _ := r.command.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
+		return r.failure("ended by itself")
+	}
+	return nil
+}
+
+// failure is for a run that has ended.
+func (r *Run) failure(what string) error {
+	return fmt.Errorf("a run %s, with %v:\n%s", what, r.command.ProcessState, r.stderr.String())
+}
+
+func (r *Run) hung(what string) error {
+	return fmt.Errorf("a run %s in %v:\n%s", what, patience, r.stderr.String())
+}
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(more []byte) (int, error) {
+	const most = 4 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, more...)
+	t.text = t.text[max(0, len(t.text)-most):]
+	return len(more), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(string(t.text))
+}
