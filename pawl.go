@@ -32,6 +32,8 @@ type Config struct {
 	Format string
 	// Connectors are added to those that come with Pawl.
 	Connectors []connector.Connector
+	// Functions are added to the built-in ones.
+	Functions []Function
 	// Stdout takes results and Stderr progress. They default to those of the process.
 	Stdout, Stderr io.Writer
 }
@@ -49,7 +51,7 @@ func Run(ctx context.Context, script string, config Config) error {
 	}
 	e, err := engine.New(engine.Config{
 		Store: cmp.Or(config.Store, engine.DefaultStore), Settings: settings, UntilDrained: config.UntilDrained,
-		Style: cmp.Or(results.Style(config.Format), results.Table), Connectors: config.Connectors,
+		Style: cmp.Or(results.Style(config.Format), results.Table), Connectors: config.Connectors, Functions: config.functions(),
 		Stdout: cmp.Or(config.Stdout, io.Writer(os.Stdout)), Stderr: cmp.Or(config.Stderr, io.Writer(os.Stderr)),
 	})
 	if err != nil {

@@ -36,6 +36,7 @@ type Config struct {
 	OwnsProcess bool
 	// Connectors are added to those that come with Pawl.
 	Connectors []connector.Connector
+	Functions  []plan.Function
 	// Results go to Stdout, and progress and notices to Stderr.
 	Stdout, Stderr io.Writer
 }
@@ -56,6 +57,10 @@ func New(config Config) (*Engine, error) {
 	if err := config.Style.Check(); err != nil {
 		return nil, err
 	}
+	functions, err := plan.NewFunctions(config.Functions)
+	if err != nil {
+		return nil, err
+	}
 	e := &Engine{config: config, store: embedded.New(config.Store), console: newConsole(config.Stdout, config.Stderr)}
 	if config.OwnsProcess {
 		slog.SetDefault(slog.New(warnings{console: e.console}))
@@ -73,6 +78,7 @@ func New(config Config) (*Engine, error) {
 	stored := e.store.Connector()
 	e.session = plan.NewSession(plan.Config{
 		Connectors:   slices.Concat(config.Connectors, builtinConnectors(e.console.stdout(), e.console.stderr()), []connector.Connector{stored}),
+		Functions:    functions,
 		Stored:       stored.Name,
 		StoredTables: func() (map[string]string, error) { return e.store.Tables(context.Background()) },
 		Settings:     initial, UntilDrained: config.UntilDrained,

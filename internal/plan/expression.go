@@ -165,6 +165,9 @@ func (s *scope) call(c *sql.Call) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if own := s.binder.config.Functions[c.Name]; own != nil {
+		return own.Call(args...)
+	}
 	if strings.Contains(c.Name, "JSON") {
 		return s.jsonCall(c, args)
 	}

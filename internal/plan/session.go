@@ -14,6 +14,7 @@ import (
 // Config is what a session needs of the world. Its functions may be nil.
 type Config struct {
 	Connectors []connector.Connector
+	Functions  Functions
 	// Stored names the connector of a table that has no 'connector' option: the embedded store.
 	Stored string
 	// StoredTables returns the CREATE TABLE text of each table in the embedded store, by name. It is
@@ -92,6 +93,8 @@ func (s *Session) prepare(statement sql.Statement) ([]Action, error) {
 		return s.newBinder().createTable(statement)
 	case *sql.CreateView:
 		return nil, s.newBinder().createView(statement)
+	case *sql.CreateFunction:
+		return nil, s.createFunction(statement)
 	case *sql.Drop:
 		return s.drop(statement)
 	case *sql.Set:

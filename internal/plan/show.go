@@ -8,7 +8,6 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
-	"github.com/pawl-sql/pawl/internal/expr"
 	"github.com/pawl-sql/pawl/internal/sql"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -64,7 +63,7 @@ func (s *Session) show(statement *sql.Show) (Action, error) {
 			}
 		}
 	case "FUNCTIONS":
-		names = expr.Names()
+		names = s.FunctionNames()
 	case "CATALOGS", "CURRENT CATALOG":
 		names = []string{catalog}
 	default:

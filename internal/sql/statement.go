@@ -7,8 +7,8 @@ var unsupported = []struct{ phrases, advice string }{
 	{"ALTER", "drop the table or view, and create it again"},
 	{"CREATE CATALOG|DROP CATALOG|CREATE DATABASE|DROP DATABASE|SHOW CREATE CATALOG|DESCRIBE CATALOG",
 		"there is one catalog, default_catalog, with one database, default_database"},
-	{"CREATE FUNCTION|CREATE TEMPORARY FUNCTION|CREATE TEMPORARY SYSTEM FUNCTION|DROP FUNCTION|DROP TEMPORARY FUNCTION|DROP TEMPORARY SYSTEM FUNCTION|ADD JAR|REMOVE JAR|SHOW JARS",
-		"Pawl runs no Java or Python; connectors and formats are built in"},
+	{"DROP FUNCTION|DROP TEMPORARY FUNCTION|DROP TEMPORARY SYSTEM FUNCTION|ADD JAR|REMOVE JAR|SHOW JARS",
+		"Pawl runs no Java or Python; connectors and formats are built in, and functions are written in Go"},
 	{"LOAD MODULE|UNLOAD MODULE|USE MODULES|SHOW MODULES|SHOW FULL MODULES", "all functions are built in"},
 	{"CREATE MATERIALIZED TABLE|CREATE OR ALTER MATERIALIZED TABLE|DROP MATERIALIZED TABLE|SHOW MATERIALIZED TABLES", "use CREATE TABLE and INSERT INTO"},
 	{"CREATE MODEL|CREATE TEMPORARY MODEL|DROP MODEL|DROP TEMPORARY MODEL|SHOW MODELS|SHOW CREATE MODEL", "Pawl calls no models"},
@@ -42,6 +42,9 @@ func (p *parser) statementBody() Statement {
 	switch {
 	case p.accept("CREATE"):
 		temporary := p.accept("TEMPORARY")
+		if p.acceptAny("FUNCTION", "SYSTEM FUNCTION") != "" {
+			return p.createFunction()
+		}
 		if p.expectAny("TABLE", "VIEW") == "VIEW" {
 			return p.createView(temporary)
 		}
@@ -84,6 +87,21 @@ func (p *parser) statementBody() Statement {
 		p.expected("a statement", "SELECT", "INSERT", "CREATE", "DROP", "SET", "RESET", "SHOW", "DESCRIBE", "EXPLAIN", "EXECUTE", "BEGIN", "WITH")
 	}
 	return &QueryStatement{Query: p.query()}
+}
+
+func (p *parser) createFunction() *CreateFunction {
+	p.accept("IF", "NOT", "EXISTS")
+	s := &CreateFunction{Name: p.path()}
+	p.expect("AS")
+	p.string()
+	if p.accept("LANGUAGE") {
+		p.expectAny("JAVA", "SCALA", "PYTHON")
+	}
+	for more := p.accept("USING"); more; more = p.accept(",") {
+		p.expectAny("JAR", "ARTIFACT")
+		p.string()
+	}
+	return s
 }
 
 func (p *parser) atStatementEnd() bool { return p.is(";") || p.peek().kind == endToken }

@@ -94,6 +94,12 @@ type (
 		Query                  Query
 	}
 
+	// CreateFunction is CREATE FUNCTION, without its class, language and jars.
+	CreateFunction struct {
+		statement
+		Name Path
+	}
+
 	// Drop is DROP TABLE or DROP VIEW.
 	Drop struct {
 		statement
