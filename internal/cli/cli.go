@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -33,12 +34,16 @@ func Main(args []string) (exitCode int) {
 			"transaction of the destination. Kill it at any time and run it again: every row is written once.",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(demoCommand(), runCommand(), sqlCommand(), explainCommand(), serveCommand(), verifyCommand())
+	root.AddCommand(demoCommand(), withHTTPFlag(runCommand()), withHTTPFlag(sqlCommand()), explainCommand(), serveCommand(), verifyCommand())
+	addLogFormatFlag(root)
 	root.SetArgs(args)
 	root.SetFlagErrorFunc(suggestFlag)
 	// Cobra's own errors are all about the command line, and come before this hook.
 	understood := false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if log := jsonLog(command); log != nil {
+			slog.SetDefault(log)
+		}
 		err := command.ValidateRequiredFlags()
 		understood = err == nil
 		return err
@@ -47,15 +52,16 @@ func Main(args []string) (exitCode int) {
 	if err == nil {
 		return exitDone
 	}
-	report(err)
-	if !understood {
+	exitCode = exitFailed
+	if !understood || errors.As(err, new(*sql.Error)) || errors.As(err, new(wrongUse)) {
+		exitCode = exitWrong
+	}
+	if log := jsonLog(command); log != nil {
+		log.Error(err.Error(), "event", "error", "exit_code", exitCode)
+	} else if report(err); !understood {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
-		return exitWrong
 	}
-	if errors.As(err, new(*sql.Error)) || errors.As(err, new(wrongUse)) {
-		return exitWrong
-	}
-	return exitFailed
+	return exitCode
 }
 
 func version() string {

@@ -42,7 +42,7 @@ func serveCommand() *cobra.Command {
 			if len(f.listen) > 1 && !command.Flags().Changed("proxies") {
 				f.proxies = len(f.listen)
 			}
-			return f.serve()
+			return f.serve(command)
 		},
 	}
 	flags := command.Flags()
@@ -85,7 +85,7 @@ func (f serveFlags) config() (server.Config, error) {
 	return config, nil
 }
 
-func (f serveFlags) serve() (err error) {
+func (f serveFlags) serve(command *cobra.Command) (err error) {
 	config, err := f.config()
 	if err != nil {
 		return wrongUse{err}
@@ -102,6 +102,6 @@ func (f serveFlags) serve() (err error) {
 		return err
 	}
 	addresses := s.Addresses()
-	fmt.Fprintf(os.Stderr, "serving %s as 'proxy' = '%s'; RPC proxies: %s\n", f.store, addresses[0], strings.Join(addresses, ","))
+	announce(command, "listening", fmt.Sprintf("serving %s as 'proxy' = '%s'; RPC proxies: %s", f.store, addresses[0], strings.Join(addresses, ",")), "proxies", addresses)
 	return s.Serve(ctx)
 }

@@ -47,6 +47,11 @@ func (f *sessionFlags) with(use func(*engine.Engine) error) error {
 	if f.command.Flags().Changed("parallelism") {
 		config.Settings = append(config.Settings, engine.Setting{Key: settings.Parallelism, Value: strconv.Itoa(f.parallelism)})
 	}
+	stopWatching, err := watch(f.command, &config)
+	if err != nil {
+		return err
+	}
+	defer stopWatching()
 	e, err := engine.New(config)
 	if err != nil {
 		return wrongUse{err}

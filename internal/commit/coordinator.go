@@ -196,6 +196,7 @@ func (c *Coordinator) startPlan() {
 		return c.plan(ctx, from, b)
 	}, c.whileOpen(b, func() {
 		c.reached = true
+		defer c.reportPlan(b)
 		allDone := countDone(b.Reads) == len(b.Reads)
 		switch {
 		case b.hasInput(), b.movesOffsets(), countDone(b.Reads) > countDone(c.reads), len(c.letters) > 0,
@@ -302,7 +303,7 @@ func (c *Coordinator) committed(b *batch) {
 	if c.phase == working {
 		c.recovery = recovery{}
 	}
-	c.env.Observer.Committed(Committed{b.Batch, b.result.Counts, c.now.Sub(b.sealedAt)})
+	c.env.Observer.Committed(Committed{b.Batch, b.result.Counts, c.now.Sub(b.sealedAt), b.result.Gauges})
 }
 
 // startDelivery holds the next batch's transaction back until the outboxes are delivered.

@@ -141,6 +141,7 @@ type Result struct {
 	// More keeps the job from ending: another batch is due at Wake, or else at once.
 	More   bool
 	Counts Counts
+	Gauges Gauges
 	// Sole is the source record of an Assignment with OneRecord.
 	Sole *connector.Record
 	// Overhead is the part of Run's time that no smaller batch would save, such as a cluster's scheduling.
@@ -161,6 +162,10 @@ type Counts struct {
 	Late          int64
 	// WrittenBytes is the size of the rows written, as columns.
 	WrittenBytes int64
+	// Steps counts the rows that each step of the plan emitted.
+	Steps []int64
+	// SomeLetters are the first few of the dead letters.
+	SomeLetters []Letter
 }
 
 // Add adds other to c.
@@ -170,6 +175,11 @@ func (c *Counts) Add(other Counts) {
 	c.DeadLetters += other.DeadLetters
 	c.Late += other.Late
 	c.WrittenBytes += other.WrittenBytes
+	c.Steps = append(c.Steps, make([]int64, max(len(other.Steps)-len(c.Steps), 0))...)
+	for step, rows := range other.Steps {
+		c.Steps[step] += rows
+	}
+	c.Sample(other.SomeLetters)
 }
 
 // Observer hears what a job does, one call at a time.
@@ -195,5 +205,6 @@ type Committed struct {
 	Batch  uint64
 	Counts Counts
 	// Took is the time from the start of the commit to its end.
-	Took time.Duration
+	Took   time.Duration
+	Gauges Gauges
 }

@@ -48,6 +48,7 @@ func (c *Coordinator) recover() {
 			return
 		}
 	}
+	c.reportFailure()
 	pause, err := c.judge(c.failure, c.failed)
 	switch {
 	case c.stopping && (err == nil || errors.Is(err, context.Canceled)):

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -16,6 +18,8 @@ import (
 type console struct {
 	mu       sync.Mutex
 	out, err io.Writer
+	// log, if set, takes all that the console would say.
+	log *slog.Logger
 	// terminal is err, if that is one.
 	terminal *os.File
 	statuses []*status
@@ -25,9 +29,9 @@ type console struct {
 // status is one job's part of the live line.
 type status struct{ text string }
 
-func newConsole(out, err io.Writer) *console {
-	c := &console{out: out, err: err}
-	if file, ok := err.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+func newConsole(out, err io.Writer, log *slog.Logger) *console {
+	c := &console{out: out, err: err, log: log}
+	if file, ok := err.(*os.File); ok && log == nil && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		c.terminal = file
 	}
 	return c
@@ -36,9 +40,24 @@ func newConsole(out, err io.Writer) *console {
 func (c *console) stdout() io.Writer { return stream{c, c.out} }
 func (c *console) stderr() io.Writer { return stream{c, c.err} }
 
-func (c *console) notice(text string) { c.say("notice: %s", text) }
+func (c *console) notice(text string) { c.tell(slog.LevelInfo, "notice", "notice: ", text) }
 
-func (c *console) say(format string, args ...any) { fmt.Fprintf(c.stderr(), format+"\n", args...) }
+// info and warn say a line. A log also gets the name of the event, and attrs as slog takes them.
+func (c *console) info(event, text string, attrs ...any) {
+	c.tell(slog.LevelInfo, event, "", text, attrs...)
+}
+
+func (c *console) warn(event, text string, attrs ...any) {
+	c.tell(slog.LevelWarn, event, "warning: ", text, attrs...)
+}
+
+func (c *console) tell(level slog.Level, event, prefix, text string, attrs ...any) {
+	if c.log != nil {
+		c.log.With("event", event).Log(context.Background(), level, text, attrs...)
+	} else {
+		fmt.Fprintln(c.stderr(), prefix+text)
+	}
+}
 
 type stream struct {
 	console *console

@@ -16,6 +16,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/connectors/embedded"
+	"github.com/pawl-sql/pawl/internal/monitor"
 	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/results"
 	"github.com/pawl-sql/pawl/internal/settings"
@@ -39,6 +40,10 @@ type Config struct {
 	Functions  []plan.Function
 	// Results go to Stdout, and progress and notices to Stderr.
 	Stdout, Stderr io.Writer
+	// Log, if set, takes progress and notices in place of Stderr.
+	Log *slog.Logger
+	// Board, if set, is kept up to date with the session's jobs.
+	Board *monitor.Board
 }
 
 // Setting is a key and its value.
@@ -61,7 +66,7 @@ func New(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{config: config, store: embedded.New(config.Store), console: newConsole(config.Stdout, config.Stderr)}
+	e := &Engine{config: config, store: embedded.New(config.Store), console: newConsole(config.Stdout, config.Stderr, config.Log)}
 	if config.OwnsProcess {
 		slog.SetDefault(slog.New(warnings{console: e.console}))
 	}

@@ -73,7 +73,7 @@ func (j *job) run(ctx context.Context) error {
 	}
 	pool := run.NewPool(j.graph)
 	pool.Notice = j.engine.console.notice
-	progress := newProgress(j.engine.console, j.protocol, j.shown != nil)
+	progress := newProgress(j)
 	reading, enough := j.untilComplete(ctx)
 	defer enough()
 	err := commit.Run(reading, j.protocol, commit.Env{

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -8,14 +9,19 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/internal/monitor"
 	"github.com/pawl-sql/pawl/internal/operator/lookup"
 )
 
-// progress tells the user what a job is doing. It implements commit.Observer.
+// progress tells the user what a job is doing. It implements commit.Observer and commit.Monitor.
 type progress struct {
 	console *console
+	// Job is the job's record on the board.
+	*monitor.Job
 	// tables names the job by what it writes, and is empty for a SELECT, which speaks through its rows.
 	tables string
+	// name is that of the job in logs and metrics.
+	name   string
 	once   bool
 	began  time.Time
 	status status
@@ -30,17 +36,29 @@ type progress struct {
 	drawnFor int64
 }
 
-const redrawEvery = 250 * time.Millisecond
+const (
+	redrawEvery = 250 * time.Millisecond
+	logEvery    = 10 * time.Second
+)
 
-func newProgress(console *console, job *commit.Job, isQuery bool) *progress {
+func newProgress(j *job) *progress {
 	var tables []string
-	for _, sink := range job.Sinks {
-		if !sink.DeadLetters && !isQuery {
+	for _, sink := range j.protocol.Sinks {
+		if !sink.DeadLetters && j.shown == nil {
 			tables = append(tables, sink.Table)
 		}
 	}
 	now := time.Now()
-	return &progress{console: console, tables: strings.Join(tables, ", "), once: job.Once, began: now, drawnAt: now}
+	p := &progress{console: j.engine.console, tables: strings.Join(tables, ", "), name: "query", once: j.protocol.Once, began: now, drawnAt: now}
+	if j.shown == nil {
+		p.name = cmp.Or(j.protocol.Name, p.tables)
+	}
+	board := j.engine.config.Board
+	if board == nil || j.planned.Once { // a few rows of VALUES are not worth a place on it
+		board = &monitor.Board{}
+	}
+	p.Job = board.Add(p.name, j.planned)
+	return p
 }
 
 func (p *progress) Started(start commit.Start) {
@@ -49,8 +67,10 @@ func (p *progress) Started(start commit.Start) {
 		if start.TextChanged {
 			change = "; its SQL has changed"
 		}
-		p.console.say("%s: resuming job %q after batch %s%s", p.tables, start.Job, grouped(int64(start.Batch)), change)
+		p.console.info("resumed", fmt.Sprintf("%s: resuming job %q after batch %s%s", p.tables, start.Job, grouped(int64(start.Batch)), change),
+			"pipeline", p.name, "batch", start.Batch, "sql_changed", start.TextChanged)
 	}
+	p.Resumed(start.Batch)
 	for _, table := range start.NewSources {
 		p.console.notice("the job has not read what " + table + " reads before, so it takes that as new input")
 	}
@@ -61,6 +81,7 @@ func (p *progress) Started(start commit.Start) {
 }
 
 func (p *progress) Committed(batch commit.Committed) {
+	p.Job.Committed(batch)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.total.Add(batch.Counts)
@@ -69,17 +90,36 @@ func (p *progress) Committed(batch commit.Committed) {
 }
 
 func (p *progress) Retrying(err error, pause time.Duration) {
-	if pause == 0 {
-		p.console.say("warning: %v", err)
-		return
+	text := err.Error()
+	if pause > 0 {
+		text += fmt.Sprint("; trying again in ", pause.Round(time.Millisecond))
 	}
-	p.console.say("warning: %v; trying again in %v", err, pause.Round(time.Millisecond))
+	p.console.warn("retrying", text, "pipeline", p.name, "pause_seconds", pause.Seconds())
 }
 
 func (p *progress) schedule() {
-	if p.redraw == nil && p.console.terminal != nil && !p.once {
+	switch {
+	case p.redraw != nil || p.once:
+	case p.console.terminal != nil:
 		p.redraw = time.AfterFunc(redrawEvery, p.draw)
+	case p.console.log != nil:
+		p.redraw = time.AfterFunc(logEvery, p.log)
 	}
+}
+
+// log stands in for the live line where there is a log.
+func (p *progress) log() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.redraw != nil {
+		p.redraw = nil
+		p.console.info("progress", p.tables+": "+p.counts(), p.attrs()...)
+	}
+}
+
+func (p *progress) attrs() []any {
+	return []any{"pipeline", p.name, "read", p.total.Read, "written", p.total.Written,
+		"dead_letters", p.total.DeadLetters, "late", p.total.Late, "batches", p.batches}
 }
 
 func (p *progress) draw() {
@@ -118,13 +158,16 @@ func (p *progress) end(failure error, stopped bool) {
 		p.redraw = nil
 	}
 	p.console.show(&p.status, "")
-	how := "done"
+	how := monitor.Done
 	switch {
 	case failure != nil:
-		how = "failed"
+		how = monitor.Failed
 	case stopped:
-		how = "stopped"
+		how = monitor.Stopped
 	}
+	p.End(how, failure)
+	took := time.Since(p.began)
+	attrs := append(p.attrs(), "state", how, "seconds", took.Seconds())
 	switch {
 	case !p.started || failure != nil && p.batches == 0:
 	case p.tables == "":
@@ -132,11 +175,10 @@ func (p *progress) end(failure error, stopped bool) {
 			p.console.notice(p.counts())
 		}
 	case p.once:
-		p.console.say("%s: %s inserted", p.tables, plural(p.total.Written, "row", "rows"))
+		p.console.info("ended", fmt.Sprintf("%s: %s inserted", p.tables, plural(p.total.Written, "row", "rows")), attrs...)
 	default:
-		took := time.Since(p.began)
-		p.console.say("%s: %s; %s, in %s and %.2f s (%s rows/s)", p.tables, how, p.counts(),
-			plural(p.batches, "batch", "batches"), took.Seconds(), grouped(int64(float64(p.total.Read)/took.Seconds())))
+		p.console.info("ended", fmt.Sprintf("%s: %s; %s, in %s and %.2f s (%s rows/s)", p.tables, how, p.counts(),
+			plural(p.batches, "batch", "batches"), took.Seconds(), grouped(int64(float64(p.total.Read)/took.Seconds()))), attrs...)
 	}
 }
 
@@ -156,8 +198,9 @@ func (p *progress) showCaches(caches []lookup.Stats) {
 		if c.Failures > 0 {
 			place += "; " + plural(c.Failures, "failure", "failures")
 		}
-		p.console.say("%s: cache of %s: %s, %s, %s; %s %s", p.tables, c.Table,
-			plural(c.Hits, "hit", "hits"), plural(c.Misses, "miss", "misses"), plural(c.Loads, "load", "loads"), size, place)
+		p.console.info("cache", fmt.Sprintf("%s: cache of %s: %s, %s, %s; %s %s", p.tables, c.Table,
+			plural(c.Hits, "hit", "hits"), plural(c.Misses, "miss", "misses"), plural(c.Loads, "load", "loads"), size, place),
+			"pipeline", p.name, "table", c.Table, "hits", c.Hits, "misses", c.Misses, "loads", c.Loads, "entries", c.Size, "bytes", c.Bytes)
 	}
 }
 

@@ -25,9 +25,11 @@ func (w warnings) Handle(_ context.Context, record slog.Record) error {
 	text := record.Message
 	record = record.Clone()
 	record.AddAttrs(w.attrs...)
+	var attrs []any
 	for attr := range record.Attrs {
+		attrs = append(attrs, attr)
 		text += fmt.Sprintf("; %s: %s", attr.Key, attr.Value.Resolve())
 	}
-	w.console.say("warning: %s", text)
+	w.console.warn("warning", text, attrs...)
 	return nil
 }

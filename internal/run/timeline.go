@@ -200,6 +200,7 @@ func (t *timeline) finish(result *commit.Result) (err error) {
 	if manifest, result.Delete, err = manifest.Apply(t.edits); err != nil {
 		return err
 	}
+	result.Gauges = t.gauges(manifest)
 	if t.progress.Manifest, err = manifest.MarshalBinary(); err != nil {
 		return err
 	}

@@ -108,6 +108,7 @@ func (w *Worker) reopen(ctx context.Context) error {
 // Run does a task. With an error the report still counts what was read.
 func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 	w.ctx, w.task, w.report = ctx, task, Report{}
+	w.report.Counts.Steps = make([]int64, len(w.graph.nodes))
 	defer func() {
 		for _, op := range w.operators {
 			if out, ok := op.(*writer); ok {
@@ -124,6 +125,9 @@ func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 			}
 		}
 		w.midway = true
+	}
+	if task.Stage == w.graph.lettersStage {
+		w.report.Counts.Sample(w.letters)
 	}
 	if err := w.beginTask(); err != nil {
 		return w.report, err
@@ -167,6 +171,7 @@ func (w *Worker) emit(from int, rows connector.Batch) error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
+	w.report.Counts.Steps[from] += int64(rows.Rows)
 	for _, out := range w.graph.nodes[from].out {
 		e := w.graph.edges[out]
 		var err error
