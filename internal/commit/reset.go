@@ -78,16 +78,22 @@ func moveConsumer(ctx context.Context, source Source, job string, to connector.O
 // checkpoints of the stores that its outbox fed. It also removes a checkpoint that a run refuses.
 //
 // Home goes first. If Forget is cut short, a run refuses what is left, and Forget may be repeated.
-func Forget(ctx context.Context, job *Job) error {
+func Forget(ctx context.Context, job *Job) error { return forget(ctx, job, false) }
+
+// StartOver is Forget for a job whose name will be used again. It leaves each checkpoint empty with
+// its epoch, or the next run would pass through the versions that a run which is still alive expects.
+func StartOver(ctx context.Context, job *Job) error { return forget(ctx, job, true) }
+
+func forget(ctx context.Context, job *Job, keepEpoch bool) error {
 	for _, home := range job.places() {
-		if err := forgetHome(ctx, job, home); err != nil {
+		if err := forgetHome(ctx, job, home, keepEpoch); err != nil {
 			return fmt.Errorf("forget job %q in %s: %w", home.name, home.store.ID(), err)
 		}
 	}
 	for _, p := range job.outboxPlaces() {
 		b, err := openBook(ctx, p.store, p.name)
 		if err == nil {
-			err = errors.Join(forgetIfStored(ctx, b), closeBooks(b))
+			err = errors.Join(b.forget(ctx, keepEpoch), closeBooks(b))
 		}
 		if err != nil {
 			return fmt.Errorf("forget %q in %s: %w", p.name, p.store.ID(), err)
@@ -96,7 +102,7 @@ func Forget(ctx context.Context, job *Job) error {
 	return nil
 }
 
-func forgetHome(ctx context.Context, job *Job, home place) (err error) {
+func forgetHome(ctx context.Context, job *Job, home place, keepEpoch bool) (err error) {
 	s := newBystander(job)
 	if s.home, err = openBook(ctx, home.store, home.name); err != nil {
 		return err
@@ -107,7 +113,7 @@ func forgetHome(ctx context.Context, job *Job, home place) (err error) {
 		return err
 	}
 	if _, unreadable := decodeEnvelope(stored); unreadable != nil {
-		return forgetIfStored(ctx, s.home)
+		return s.home.forget(ctx, keepEpoch)
 	}
 	at, err := s.seize(ctx, home)
 	if err != nil {
@@ -124,22 +130,29 @@ func forgetHome(ctx context.Context, job *Job, home place) (err error) {
 			return fmt.Errorf("%w\nThe job was kept, because committed rows would be lost. Run it with --until-drained first", err)
 		}
 	}
-	return s.home.ledger.Forget(ctx)
+	return s.home.forget(ctx, keepEpoch)
 }
 
-func forgetIfStored(ctx context.Context, b *book) error {
+// forget fences and removes a checkpoint, if there is one, without reading its body.
+func (b *book) forget(ctx context.Context, keepEpoch bool) error {
 	stored, err := b.ledger.Load(ctx)
 	if err != nil || stored.Version == (connector.Version{}) {
 		return err
 	}
-	_, err = b.ledger.Claim(ctx, func(stored connector.Checkpoint) (connector.Checkpoint, error) {
-		stored.Epoch++
-		return stored, nil
-	})
-	if err != nil {
-		return err
+	raise := func(c connector.Checkpoint) (connector.Checkpoint, error) {
+		if c.Version == (connector.Version{}) {
+			c.Body = envelope{}.encode()
+		}
+		c.Epoch = max(c.Epoch, stored.Epoch) + 1
+		return c, nil
 	}
-	return b.ledger.Forget(ctx)
+	if stored, err = b.ledger.Claim(ctx, raise); err == nil {
+		err = b.ledger.Forget(ctx)
+	}
+	if err == nil && keepEpoch {
+		_, err = b.ledger.Claim(ctx, raise)
+	}
+	return err
 }
 
 // outboxPlaces lists where the stores that the job's outbox feeds may keep their checkpoints.

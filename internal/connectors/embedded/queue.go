@@ -42,13 +42,9 @@ func (q *queueSource) Bounded() bool                 { return false }
 func (q *queueSource) Changes() connector.ChangeMode { return connector.InsertOnly }
 
 func (q *queueSource) Plan(ctx context.Context, request connector.Request) (connector.Plan, error) {
-	stored, err := q.stored(ctx)
+	id, state, err := q.state(ctx)
 	if err != nil {
 		return connector.Plan{}, err
-	}
-	state, err := q.db.Queue(ctx, stored.ID)
-	if err != nil {
-		return connector.Plan{}, q.explain(err)
 	}
 	if q.atStart == nil {
 		q.atStart = state.Partitions
@@ -61,11 +57,11 @@ func (q *queueSource) Plan(ctx context.Context, request connector.Request) (conn
 	var unread []stretch
 	for i, p := range state.Partitions {
 		split := strconv.Itoa(i)
-		from, err := q.next(request.At, stored.ID, state, i)
+		from, err := q.next(request.At, id, state, i)
 		if err != nil {
 			return connector.Plan{}, err
 		}
-		if at := (offset{table: stored.ID, rows: from}).encode(); !bytes.Equal(at, request.At[split]) {
+		if at := (offset{table: id, rows: from}).encode(); !bytes.Equal(at, request.At[split]) {
 			plan.Moved[split] = at
 		}
 		if q.scan.UntilDrained {
@@ -73,11 +69,11 @@ func (q *queueSource) Plan(ctx context.Context, request connector.Request) (conn
 		}
 		plan.Splits = append(plan.Splits, connector.Split{Name: split, Backlog: p.End - from})
 		if from < p.End {
-			unread = append(unread, stretch{Queue: stored.ID, Partition: i, From: from, To: p.End})
+			unread = append(unread, stretch{Queue: id, Partition: i, From: from, To: p.End})
 		}
 	}
 	for split, at := range request.At {
-		if o, err := decodeOffset(at); err == nil && o.table != stored.ID && plan.Moved[split] == nil {
+		if o, err := decodeOffset(at); err == nil && o.table != id && plan.Moved[split] == nil {
 			plan.Moved[split] = nil // a partition that only an earlier table had
 		}
 	}
@@ -102,23 +98,27 @@ func (q *queueSource) next(at connector.Offsets, id store.ID, state store.QueueS
 		return 0, err
 	}
 	if len(at) == 0 {
-		consumed, known := state.Consumers[q.namedConsumer()]
-		switch mode := q.Options.Text(startupOption); {
-		case mode == latestOffset && partition < len(q.atStart):
-			o.rows = q.atStart[partition].End
-		case mode == groupOffsets && known:
-			o.rows = consumed[partition]
-		default:
-			o.rows = p.First
-		}
+		o.rows = q.start(state, partition, q.atStart)
 	}
 	switch {
 	case o.rows < p.First:
 		return p.First, q.trimmed(partition, o.rows, p.First)
 	case o.rows > p.End:
-		return 0, fmt.Errorf("%s: the job has read up to offset %d, but the partition ends at %d; if the store was restored from a backup, restore the job's destination to the same time, or start over with a new 'pipeline.name'", q.label(partition), o.rows, p.End)
+		return 0, fmt.Errorf("%s: the job has read up to offset %d, but the partition ends at %d; if the store was restored from a backup, restore the job's destination to the same time, or move the job with pawl reset", q.label(partition), o.rows, p.End)
 	}
 	return o.rows, nil
+}
+
+// start returns where a job with no offsets begins, given the partitions as it first found them.
+func (q *queueSource) start(state store.QueueState, partition int, atStart []store.Partition) int64 {
+	consumed, known := state.Consumers[q.namedConsumer()]
+	switch mode := q.Options.Text(startupOption); {
+	case mode == latestOffset && partition < len(atStart):
+		return atStart[partition].End
+	case mode == groupOffsets && known:
+		return consumed[partition]
+	}
+	return state.Partitions[partition].First
 }
 
 func (q *queueSource) label(partition int) string {

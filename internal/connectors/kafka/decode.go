@@ -87,6 +87,13 @@ func newDecoders(t *table, scan connector.Scan) (d *decoders, err error) {
 
 // read hands out the rows of a partition's records from from up to to. They are in the batches that source visits.
 func (all *decoders) read(at place, from, to int64, out connector.Output, source func(visit func(batch) error) error) error {
+	return all.decode(at, out, func(add func(*record) error) error {
+		return source(func(b batch) error { return b.each(from, to, add) })
+	})
+}
+
+// decode hands out the rows of the records that source adds.
+func (all *decoders) decode(at place, out connector.Output, source func(add func(*record) error) error) error {
 	d, _ := all.idle.Get().(*decoder)
 	if d == nil {
 		d = &decoder{decoders: all, values: all.value.NewDecoder(), extras: column.NewBuilders(types.Forms(all.metadata))}
@@ -95,8 +102,7 @@ func (all *decoders) read(at place, from, to int64, out connector.Output, source
 		}
 	}
 	d.at, d.out, d.origin.split = at, out, at.String()
-	add := d.add
-	err := source(func(b batch) error { return b.each(from, to, add) })
+	err := source(d.add)
 	if err == nil {
 		err = d.emit()
 	}

@@ -170,13 +170,18 @@ func (s *source) restart(ctx context.Context, at connector.Offsets) (*prefetcher
 	return p, moved, nil
 }
 
+// resolveStart returns where a job with no offsets begins.
+func (s *source) resolveStart(ctx context.Context, partitions []partition, e extent) (map[place]int64, error) {
+	otherwise := e.first
+	if s.start.mode == groupOffsets {
+		otherwise = map[string]map[place]int64{"earliest": e.first, "latest": e.readable}[s.Options.Text(resetOption)]
+	}
+	return s.resolve(ctx, s.start, partitions, e, otherwise)
+}
+
 func (s *source) resolveBoundaries(ctx context.Context, e extent, isNew bool) (err error) {
 	if isNew && s.starts == nil {
-		otherwise := e.first
-		if s.start.mode == groupOffsets {
-			otherwise = map[string]map[place]int64{"earliest": e.first, "latest": e.readable}[s.Options.Text(resetOption)]
-		}
-		if s.starts, err = s.resolve(ctx, s.start, s.partitions, e, otherwise); err != nil {
+		if s.starts, err = s.resolveStart(ctx, s.partitions, e); err != nil {
 			return err
 		}
 	}

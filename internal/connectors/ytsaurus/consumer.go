@@ -48,9 +48,9 @@ func (s *source) consumer(ctx context.Context) (*consumer, error) {
 	return s.known, nil
 }
 
-// consumed creates and registers the consumer if need be, and returns its offsets. It returns nil
-// for a table with no consumer.
-func (s *source) consumed(ctx context.Context, partitions int) (map[int]int64, error) {
+// consumed returns the consumer's offsets, or nil if there is no consumer. With create, it creates
+// and registers the consumer if need be.
+func (s *source) consumed(ctx context.Context, partitions int, create bool) (map[int]int64, error) {
 	if !s.Options.Has(consumerOption) {
 		return nil, nil
 	}
@@ -58,7 +58,11 @@ func (s *source) consumed(ctx context.Context, partitions int) (map[int]int64, e
 	if err != nil {
 		return nil, err
 	}
-	if err := s.register(ctx, c); err != nil {
+	if !create {
+		if exists, err := s.exists(ctx, c.path); err != nil || !exists {
+			return nil, err
+		}
+	} else if err := s.register(ctx, c); err != nil {
 		return nil, fmt.Errorf("consumer %s: %w", c.path, err)
 	}
 	all := make([]int, partitions)
@@ -110,7 +114,7 @@ func (s *source) offsets(ctx context.Context, c *consumer, timestamp uint64, par
 
 func (s *source) consumerAhead(partition int, consumed, checkpoint int64) error {
 	return fmt.Errorf("partition %d: consumer %s is at offset %d, ahead of the job's checkpoint at %d, so something else has moved it; "+
-		"give each job a consumer of its own, or reset this one to the consumer by giving it a new 'pipeline.name'",
+		"give each job a consumer of its own, or put both in one place with pawl reset --to-offset %[1]d=%[3]d (skips) or %[1]d=%[4]d (skips nothing)",
 		partition, s.Options.Text(consumerOption), consumed, checkpoint)
 }
 

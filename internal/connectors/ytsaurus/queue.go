@@ -46,7 +46,7 @@ func (s *source) planQueue(ctx context.Context, plan *connector.Plan, table clie
 	var consumed map[int]int64
 	if fresh := len(at) == 0; fresh || !s.checked {
 		var err error
-		if consumed, err = s.consumed(ctx, table.Tablets); err != nil {
+		if consumed, err = s.consumed(ctx, table.Tablets, !request.Trial); err != nil {
 			return err
 		}
 		if len(request.At) > 0 && fresh {
@@ -160,9 +160,14 @@ func (s *source) pull(ctx context.Context, from position, count int64) (p page, 
 	return p, from, nil
 }
 
+// pullPlainly needs no consumer.
+func (s *source) pullPlainly(ctx context.Context, from position, options api.PullOptions) (client.Reply[api.Pulled], error) {
+	return client.Call(ctx, s.client, api.PullQueue, api.PullRequest{Queue: s.path, Offset: from.Next, Partition: from.Partition, Options: options})
+}
+
 func (s *source) pullOnce(ctx context.Context, from position, options api.PullOptions) (client.Reply[api.Pulled], error) {
-	if !s.Options.Has(consumerOption) {
-		return client.Call(ctx, s.client, api.PullQueue, api.PullRequest{Queue: s.path, Offset: from.Next, Partition: from.Partition, Options: options})
+	if !s.Options.Has(consumerOption) || s.trial.Load() {
+		return s.pullPlainly(ctx, from, options)
 	}
 	c, err := s.consumer(ctx)
 	if err != nil {

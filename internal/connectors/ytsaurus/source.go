@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
@@ -30,6 +31,8 @@ type source struct {
 	*table
 	fields []connector.Field
 	drain  bool
+	// trial is that of the last plan. The consumer may then not exist.
+	trial atomic.Bool
 
 	// These belong to Plan.
 	checked  bool
@@ -109,6 +112,7 @@ func (s *source) lost(format string, args ...any) error {
 
 func (s *source) Plan(ctx context.Context, request connector.Request) (plan connector.Plan, err error) {
 	defer func() { err = s.fail(err) }()
+	s.trial.Store(request.Trial)
 	table, err := s.describe(ctx, 0)
 	if err != nil {
 		return plan, err
