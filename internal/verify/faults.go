@@ -55,7 +55,7 @@ func (t *Trial) Replace(ctx context.Context) (err error) {
 		if err := t.killCurrent(); err != nil {
 			return err
 		}
-		release, failure := t.query(ctx, "", io.Discard)
+		release, failure := t.query(ctx, t.layout.selectCounts(), io.Discard)
 		if failure != nil {
 			return failure
 		}
