@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/expr"
+	"github.com/pawl-sql/pawl/internal/rowfault"
 )
 
 // Calc filters rows and then computes columns. A row that fails either step is rejected.
@@ -85,20 +86,7 @@ func TakeSome(columns []arrow.Array, wanted []int, rows []int32) []arrow.Array {
 }
 
 // Without returns the rows that have no fault. The faults are in rising order, one to a row.
-func Without(rows Batch, faults []connector.RowError) Batch {
-	if len(faults) == 0 {
-		return rows
-	}
-	kept := make([]int32, 0, rows.Rows-len(faults))
-	for row := range rows.Rows {
-		if len(faults) > 0 && faults[0].Row == row {
-			faults = faults[1:]
-		} else {
-			kept = append(kept, int32(row))
-		}
-	}
-	return rows.Take(kept)
-}
+func Without(rows Batch, faults []connector.RowError) Batch { return rowfault.Without(rows, faults) }
 
 // NotNull rejects the rows that have a NULL where a table's Fields allow none.
 type NotNull struct {

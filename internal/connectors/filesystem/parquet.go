@@ -13,6 +13,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/format/parquet"
+	"github.com/pawl-sql/pawl/internal/rowfault"
 )
 
 // largestParquetSpan is the size up to which small row groups share a span.
@@ -176,7 +177,7 @@ func (r *spanReader) emitRows(ctx context.Context, reader *parquet.Reader) error
 				return r.refusal
 			}
 		}
-		if rows = without(rows, faults); rows.Rows == 0 {
+		if rows = rowfault.Without(rows, faults); rows.Rows == 0 {
 			continue
 		}
 		if r.refusal = r.out.Emit(rows); r.refusal != nil {
@@ -184,21 +185,6 @@ func (r *spanReader) emitRows(ctx context.Context, reader *parquet.Reader) error
 		}
 	}
 	return nil
-}
-
-func without(rows connector.Batch, faults []connector.RowError) connector.Batch {
-	if len(faults) == 0 {
-		return rows
-	}
-	var kept []int32
-	for row := range rows.Rows {
-		if len(faults) > 0 && faults[0].Row == row {
-			faults = faults[1:]
-		} else {
-			kept = append(kept, int32(row))
-		}
-	}
-	return rows.Take(kept)
 }
 
 // numberedRows is the origin of rows that follow each other in a file.

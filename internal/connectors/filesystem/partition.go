@@ -10,11 +10,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/format"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
@@ -56,7 +55,7 @@ func (p partitioning) inFiles(t connector.Table) connector.Table {
 
 // bind returns a function that appends a row's folder.
 func (p partitioning) bind(rows connector.Batch) func(dst []byte, row int) ([]byte, error) {
-	prefixes, printers := make([][]byte, len(p.keys)), make([]printer, len(p.keys))
+	prefixes, printers := make([][]byte, len(p.keys)), make([]format.PrintText, len(p.keys))
 	for i, key := range p.keys {
 		prefixes[i] = append(appendEscaped(nil, []byte(p.columns[key].Name)), '=')
 		if first := prefixes[i][0]; hidden(string(first)) {
@@ -140,47 +139,23 @@ func (p partitioning) value(key int, path string) (arrow.Array, error) {
 	return nil, fmt.Errorf("the table is partitioned by %s, and the file is in no folder named %[1]s=…", c.Name)
 }
 
-type printer func(dst []byte, row int) []byte
-
-func printerOf(t connector.Type, a arrow.Array) printer {
-	switch t.Kind {
-	case types.Boolean:
-		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, a.(*array.Boolean).Value(row)) }
-	case types.TinyInt:
-		return printEach(a, appendInt[int8])
-	case types.SmallInt:
-		return printEach(a, appendInt[int16])
-	case types.Int:
-		return printEach(a, appendInt[int32])
-	case types.BigInt:
-		return printEach(a, appendInt[int64])
-	case types.Float:
-		return printEach(a, func(dst []byte, v float32) []byte { return types.AppendFloat(dst, float64(v), 32) })
-	case types.Double:
-		return printEach(a, func(dst []byte, v float64) []byte { return types.AppendFloat(dst, v, 64) })
-	case types.Decimal:
-		return printEach(a, func(dst []byte, v decimal128.Num) []byte { return types.AppendDecimal(dst, v, t.Scale) })
-	case types.Date:
-		return printEach(a, types.AppendDate)
-	case types.Time:
-		return printEach(a, func(dst []byte, v int32) []byte { return types.AppendTime(dst, v, min(t.Precision, 3)) })
-	case types.Timestamp, types.TimestampLTZ:
-		return printEach(a, func(dst []byte, v int64) []byte {
-			seconds, nanos := t.SplitTicks(v)
+// printerOf spells a value as a folder's name has it. Times have all the digits of their type.
+func printerOf(t connector.Type, a arrow.Array) format.PrintText {
+	switch {
+	case t.IsBinary():
+		values := column.StringsOf(a)
+		return func(dst []byte, row int) []byte { return append(dst, values.At(row)...) }
+	case t.Kind == types.Time:
+		values := column.Values[int32](a)
+		return func(dst []byte, row int) []byte { return types.AppendTime(dst, values[row], min(t.Precision, 3)) }
+	case t.IsTimestamp():
+		values := column.Values[int64](a)
+		return func(dst []byte, row int) []byte {
+			seconds, nanos := t.SplitTicks(values[row])
 			return types.AppendTimestamp(dst, seconds, nanos, 'T', t.Precision)
-		})
+		}
 	}
-	values := column.StringsOf(a)
-	return func(dst []byte, row int) []byte { return append(dst, values.At(row)...) }
-}
-
-func printEach[T column.Fixed](a arrow.Array, appendValue func([]byte, T) []byte) printer {
-	values := column.Values[T](a)
-	return func(dst []byte, row int) []byte { return appendValue(dst, values[row]) }
-}
-
-func appendInt[T int8 | int16 | int32 | int64](dst []byte, v T) []byte {
-	return strconv.AppendInt(dst, int64(v), 10)
+	return format.Style{PlainDecimals: true}.Printer(t, a)
 }
 
 // parseInto appends a value, which is of no use if there is an error.

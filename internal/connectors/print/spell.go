@@ -5,16 +5,15 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/format"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
 // speller appends a row's value. Flink prints the Java object that stands for a value, which for
-// booleans, times, bytes and rows is not what CAST to STRING gives.
-type speller func(dst []byte, row int) []byte
+// times, bytes and rows is not what CAST to STRING gives.
+type speller = format.PrintText
 
 func spellerOf(t types.Type, a arrow.Array) speller {
 	spell, nulls := valueSpeller(t, a), column.NullsOf(a)
@@ -31,37 +30,15 @@ func fixed[T column.Fixed](a arrow.Array, spell func([]byte, T) []byte) speller 
 	return func(dst []byte, row int) []byte { return spell(dst, values[row]) }
 }
 
-func appendInt[T int8 | int16 | int32 | int64](dst []byte, n T) []byte {
+func appendInt[T int8 | int32 | int64](dst []byte, n T) []byte {
 	return strconv.AppendInt(dst, int64(n), 10)
 }
 
 func valueSpeller(t types.Type, a arrow.Array) speller {
 	switch t.Kind {
-	case types.Boolean:
-		values := a.(*array.Boolean)
-		return func(dst []byte, row int) []byte { return strconv.AppendBool(dst, values.Value(row)) }
-	case types.TinyInt:
-		return fixed(a, appendInt[int8])
-	case types.SmallInt:
-		return fixed(a, appendInt[int16])
-	case types.Int:
-		return fixed(a, appendInt[int32])
-	case types.BigInt:
-		return fixed(a, appendInt[int64])
-	case types.Decimal:
-		return fixed(a, func(dst []byte, n decimal128.Num) []byte { return types.AppendDecimal(dst, n, t.Scale) })
-	case types.Float:
-		return fixed(a, func(dst []byte, f float32) []byte { return types.AppendFloat(dst, float64(f), 32) })
-	case types.Double:
-		return fixed(a, func(dst []byte, f float64) []byte { return types.AppendFloat(dst, f, 64) })
-	case types.Char, types.VarChar:
-		values := column.StringsOf(a)
-		return func(dst []byte, row int) []byte { return append(dst, values.At(row)...) }
 	case types.Binary, types.VarBinary:
 		values := column.StringsOf(a)
 		return listSpeller("[]", values.Offsets, func(dst []byte, i int) []byte { return appendInt(dst, int8(values.Data[i])) })
-	case types.Date:
-		return fixed(a, types.AppendDate)
 	case types.Time:
 		return fixed(a, func(dst []byte, millis int32) []byte { return trimClock(types.AppendTime(dst, millis, 3), 3, true) })
 	case types.Timestamp, types.TimestampLTZ:
@@ -82,7 +59,7 @@ func valueSpeller(t types.Type, a arrow.Array) speller {
 		fields := fieldsSpeller(t.Fields, column.FieldsOf(a))
 		return func(dst []byte, row int) []byte { return fields(append(dst, "+I"...), row) }
 	}
-	return nil // the type of NULL has no values
+	return format.Style{PlainDecimals: true}.Printer(t, a)
 }
 
 func listSpeller(brackets string, offsets []int32, element speller) speller {
