@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/avro"
 
@@ -28,6 +29,8 @@ type mockRegistry struct {
 	// status, if set, is the answer to everything.
 	status atomic.Int32
 	login  string
+	// behind is how many more requests for a schema are denied, and asked counts them all.
+	behind, asked atomic.Int32
 }
 
 func newMock(t *testing.T, schemas ...string) *mockRegistry {
@@ -38,7 +41,7 @@ func newMock(t *testing.T, schemas ...string) *mockRegistry {
 	}
 	get := func(w http.ResponseWriter, r *http.Request) {
 		id := must(strconv.Atoi(r.PathValue("id")))
-		if id > len(m.schemas) {
+		if m.asked.Add(1); m.behind.Add(-1) >= 0 || id > len(m.schemas) {
 			send(w, http.StatusNotFound, object{"error_code": 40403, "message": "Schema not found"})
 			return
 		}
@@ -92,6 +95,7 @@ func (m *mockRegistry) message(id byte, value any) []byte {
 func recordOf(fields string) string { return `{"type":"record","name":"r","fields":[` + fields + `]}` }
 
 func TestEachRecordHasItsOwnSchema(t *testing.T) {
+	setLag(t, 0)
 	m := newMock(t,
 		recordOf(`{"name":"id","type":"int"},{"name":"name","type":"string"}`),
 		recordOf(`{"name":"id","type":"long"},{"name":"note","type":["null","r"],"default":null},{"name":"name","type":{"type":"enum","name":"e","symbols":["x","y"]}}`),
@@ -210,6 +214,44 @@ func TestAnOutageIsNoBadRecord(t *testing.T) {
 	m.Close()
 	fails(true)
 	must(m.table("id INT", "url", m.URL+", "+spare.URL+"/").read(message))
+}
+
+func setLag(t *testing.T, lag time.Duration) {
+	before := registryLag
+	registryLag = lag
+	t.Cleanup(func() { registryLag = before })
+}
+
+func TestALaggingRegistryMakesNoBadRecord(t *testing.T) {
+	m := newMock(t, recordOf(`{"name":"id","type":"int"}`))
+	message := m.message(1, object{"id": 1})
+	setLag(t, time.Minute)
+	m.behind.Store(3)
+	must(m.table("id INT").read(message))
+
+	_, err := m.table("id INT").read([]byte("\x00text"))
+	if failsWith(t, err, "has no schema"); m.asked.Load() != 5 {
+		t.Errorf("an id that no registry gives was asked for %d times", m.asked.Load()-4)
+	}
+
+	setLag(t, 0)
+	stalled := newMock(t)
+	stalled.Start()
+	must(m.table("id INT", "url", stalled.URL+","+m.URL).read(message))
+
+	// Only the first record of a schema that never comes waits for it.
+	setLag(t, 50*time.Millisecond)
+	tb := stalled.table("id INT")
+	decoder := must(tb.NewInput(tb.config, tb.scan)).NewDecoder()
+	for range 2 {
+		stalled.asked.Store(0)
+		if _, err := decoder.Add(message); err == nil || errors.Is(err, format.ErrService) {
+			t.Fatalf("got %v, want a bad record", err)
+		}
+	}
+	if n := stalled.asked.Load(); n != 1 {
+		t.Errorf("the second record asked %d times", n)
+	}
 }
 
 func TestRegistrySecurity(t *testing.T) {

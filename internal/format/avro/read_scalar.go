@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/google/uuid"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
@@ -94,8 +95,10 @@ func integerReader(n *node, t connector.Type) reader {
 		return narrowReader[int32](t)
 	case t.Kind == types.BigInt:
 		return narrowReader[int64](t)
-	case t.IsFloating():
-		return func(in *input, b *column.Builder) error { appendFloat(b, t, float64(in.long())); return nil }
+	case t.Kind == types.Float: // by way of a DOUBLE it would be rounded twice
+		return func(in *input, b *column.Builder) error { column.Append(b, float32(in.long())); return nil }
+	case t.Kind == types.Double:
+		return func(in *input, b *column.Builder) error { column.Append(b, float64(in.long())); return nil }
 	case t.Kind == types.Decimal && plain:
 		return func(in *input, b *column.Builder) error { return appendDecimal(b, t, decimal128.FromI64(in.long()), 0) }
 	case t.Kind == types.Date && (plain || n.LogicalType == "date"):
@@ -143,7 +146,14 @@ func stringReader(n *node, t connector.Type) reader {
 	switch {
 	case t.IsBinary():
 		return func(in *input, b *column.Builder) error { b.AppendBytes(next(in)); return nil }
-	case t.IsText() && n.LogicalType != "decimal":
+	case t.IsText() && isBinaryUUID(n):
+		return func(in *input, b *column.Builder) error {
+			if id := next(in); in.fault == nil {
+				b.AppendString(uuid.UUID(id).String())
+			}
+			return in.fault
+		}
+	case t.IsText() && (n.LogicalType == "" || n.LogicalType == "uuid"):
 		return func(in *input, b *column.Builder) error {
 			text := next(in)
 			if !utf8.Valid(text) {
@@ -153,22 +163,37 @@ func stringReader(n *node, t connector.Type) reader {
 			return nil
 		}
 	case t.Kind == types.Decimal && n.LogicalType == "decimal":
+		return func(in *input, b *column.Builder) error { return appendDigits(b, t, next(in), int64(n.Scale)) }
+	case t.Kind == types.Decimal && n.LogicalType == "big-decimal":
 		return func(in *input, b *column.Builder) error {
-			unscaled, ok := twosComplement(next(in))
-			if !ok {
-				return tooWide("a number of over 38 digits", t)
+			value := input{data: next(in)}
+			digits, scale := value.bytes(), value.long()
+			if value.fault != nil || len(value.data) > 0 {
+				return errMalformed
 			}
-			return appendDecimal(b, t, unscaled, n.Scale)
+			return appendDigits(b, t, digits, scale)
 		}
 	}
 	return nil
 }
 
-func twosComplement(digits []byte) (decimal128.Num, bool) {
-	var high int64
-	if len(digits) > 0 {
-		high = int64(int8(digits[0])) >> 7
+func appendDigits(b *column.Builder, t connector.Type, digits []byte, scale int64) error {
+	const mostScale = 1000
+	if len(digits) == 0 {
+		return errMalformed
 	}
+	if scale < -mostScale || scale > mostScale {
+		return fmt.Errorf("its scale is %d, and the limit is %d", scale, mostScale)
+	}
+	unscaled, ok := twosComplement(digits)
+	if !ok {
+		return tooWide("a number of over 38 digits", t)
+	}
+	return appendDecimal(b, t, unscaled, int(scale))
+}
+
+func twosComplement(digits []byte) (decimal128.Num, bool) {
+	high := int64(int8(digits[0])) >> 7
 	low := uint64(high)
 	for _, digit := range digits {
 		if high<<8>>8 != high {
@@ -181,9 +206,12 @@ func twosComplement(digits []byte) (decimal128.Num, bool) {
 
 func appendDecimal(b *column.Builder, t connector.Type, unscaled decimal128.Num, scale int) error {
 	n, ok := types.Rescale(unscaled, t.Scale-scale, t.Precision, types.HalfUp)
-	if !ok {
-		return tooWide(unscaled.ToString(int32(scale)), t)
+	switch {
+	case ok:
+		column.Append(b, n)
+		return nil
+	case scale < 0 || scale > types.MaxPrecision:
+		return tooWide(fmt.Sprintf("%sE%d", unscaled.ToString(0), -scale), t)
 	}
-	column.Append(b, n)
-	return nil
+	return tooWide(unscaled.ToString(int32(scale)), t)
 }

@@ -26,7 +26,13 @@ type registry struct {
 
 	mu      sync.Mutex
 	schemas map[uint32]*schema
+	// missing holds when the registry last denied each id that it was waited for.
+	missing map[uint32]time.Time
 }
+
+// registryLag is how long a node of the registry gets to learn of a new schema. Each answers from
+// its own copy of a log, so a record can arrive before its schema does. Tests shorten it.
+var registryLag = 10 * time.Second
 
 const (
 	registryTimeout = 10 * time.Second
@@ -34,10 +40,14 @@ const (
 	maxReferences   = 200
 	// schemaNotFound is the registry's own code, which a wrong address does not give.
 	schemaNotFound = 40403
+	// Registries count their ids up from 1 or 100,001. Bytes that only look like a frame mostly
+	// make a far greater one, and are not waited for.
+	mostLikelyID = 1 << 24
+	missingLasts = time.Minute
 )
 
 func newRegistry(c format.Config) (*registry, error) {
-	r := &registry{config: c, schemas: map[uint32]*schema{}}
+	r := &registry{config: c, schemas: map[uint32]*schema{}, missing: map[uint32]time.Time{}}
 	for text := range strings.SplitSeq(c.Text("url"), ",") {
 		address, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
 		if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
@@ -81,7 +91,7 @@ func (r *registry) schema(id uint32) (*schema, error) {
 	if s := r.schemas[id]; s != nil {
 		return s, nil
 	}
-	found, err := r.call(fmt.Sprintf("/schemas/ids/%d", id), nil)
+	found, err := r.await(id)
 	switch {
 	case found.ErrorCode == schemaNotFound:
 		return nil, fmt.Errorf("the registry has no schema %d", id)
@@ -98,6 +108,27 @@ func (r *registry) schema(id uint32) (*schema, error) {
 		return nil, connector.Mark(fmt.Errorf("schema %d of the registry: %w", id, err), format.ErrService)
 	}
 	return r.schemas[id], nil
+}
+
+// await asks for a schema until the registry has had time to catch up. The lock is held.
+func (r *registry) await(id uint32) (reply, error) {
+	deadline := time.Now().Add(registryLag)
+	if id > mostLikelyID || time.Since(r.missing[id]) < missingLasts {
+		deadline = time.Time{}
+	}
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		found, err := r.call(fmt.Sprintf("/schemas/ids/%d", id), nil)
+		if found.ErrorCode != schemaNotFound {
+			return found, err
+		}
+		if time.Now().After(deadline) {
+			if id <= mostLikelyID {
+				r.missing[id] = time.Now()
+			}
+			return found, err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // withReferences appends a schema after all that it refers to.
@@ -136,13 +167,19 @@ func (r *registry) register(subject, text string) (uint32, error) {
 }
 
 func (r *registry) call(path string, body []byte) (answer reply, err error) {
+	var denial error
 	for _, address := range r.addresses {
 		if answer, err = r.callAt(address, path, body); err == nil {
 			return answer, nil
 		}
-		if err = fmt.Errorf("schema registry %s: %w", address.Host, err); !errors.Is(err, connector.ErrTransient) {
-			break
+		if err = fmt.Errorf("schema registry %s: %w", address.Host, err); answer.ErrorCode == schemaNotFound {
+			denial = err // the next node may be further along
+		} else if !errors.Is(err, connector.ErrTransient) {
+			return answer, connector.Mark(err, format.ErrService)
 		}
+	}
+	if denial != nil {
+		answer, err = reply{ErrorCode: schemaNotFound}, denial
 	}
 	return answer, connector.Mark(err, format.ErrService)
 }

@@ -66,8 +66,25 @@ func parseAll(texts []string, options ...avro.SchemaOpt) (*schema, error) {
 	return s, nil
 }
 
-// index notes the definitions under n, and gives each reference its full name.
+var integers = []string{"int", "long"}
+
+// annotated lists the types that each logical type is taken on. A time on an integer of the wrong
+// width keeps its unit, which would otherwise be read as milliseconds.
+var annotated = map[string][]string{
+	"decimal": {"bytes", "fixed"}, "big-decimal": {"bytes"}, "uuid": {"string", "fixed"}, "duration": {"fixed"},
+	"date": integers, "time-millis": integers, "time-micros": integers,
+	"timestamp-millis": integers, "timestamp-micros": integers, "timestamp-nanos": integers,
+	"local-timestamp-millis": integers, "local-timestamp-micros": integers, "local-timestamp-nanos": integers,
+}
+
+func isBinaryUUID(n *node) bool { return n.LogicalType == "uuid" && n.Type == "fixed" && n.Size == 16 }
+
+// index notes the definitions under n, and gives each reference its full name. It drops a logical
+// type that is unknown or misplaced, as the specification asks.
 func (s *schema) index(n *node, namespace string) {
+	if !slices.Contains(annotated[n.LogicalType], n.Type) {
+		n.LogicalType = ""
+	}
 	switch n.Type {
 	case "record", "error", "enum", "fixed":
 		name := qualify(n.Name, n.Namespace)

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/google/uuid"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
@@ -163,9 +164,9 @@ func scalarWriter(n *node, t connector.Type, a arrow.Array) writer {
 		return integerWriter[int32](a, 1)
 	case n.Type == "long" && t.Kind == types.BigInt:
 		return integerWriter[int64](a, 1)
-	case integer && units > 0 && strings.HasPrefix(n.LogicalType, "time-") && t.Kind == types.Time:
+	case (n.Type == "long" || units == 1e3) && strings.HasPrefix(n.LogicalType, "time-") && t.Kind == types.Time:
 		return integerWriter[int32](a, units/1e3)
-	case integer && units > 0 && strings.Contains(n.LogicalType, "timestamp-") && t.IsTimestamp():
+	case n.Type == "long" && strings.Contains(n.LogicalType, "timestamp-") && t.IsTimestamp():
 		values := column.Values[int64](a)
 		return func(dst []byte, row int) ([]byte, error) {
 			seconds, nanos := t.SplitTicks(values[row])
@@ -194,6 +195,15 @@ func scalarWriter(n *node, t connector.Type, a arrow.Array) writer {
 				return dst, fmt.Errorf("%q is not a symbol of the enum %s", values.At(row), n.Name)
 			}
 			return binary.AppendVarint(dst, int64(i)), nil
+		}
+	case isBinaryUUID(n) && t.IsText():
+		values := column.StringsOf(a)
+		return func(dst []byte, row int) ([]byte, error) {
+			id, err := uuid.ParseBytes(values.At(row))
+			if err != nil {
+				return dst, fmt.Errorf("%q is not a uuid", values.At(row))
+			}
+			return append(dst, id[:]...), nil
 		}
 	case n.Type == "string" && t.IsText(), (n.Type == "bytes" || n.Type == "fixed") && t.IsBinary():
 		values := column.StringsOf(a)
@@ -232,7 +242,7 @@ func decimalWriter(n *node, t connector.Type, values []decimal128.Num) writer {
 		for len(digits) > 1 && digits[0] == sign && digits[1]&0x80 == sign&0x80 {
 			digits = digits[1:]
 		}
-		if n.Type != "fixed" {
+		if n.Type != "fixed" || len(digits) > n.Size {
 			return appendString(dst, n, digits)
 		}
 		for range n.Size - len(digits) {
