@@ -2,6 +2,7 @@ package contract
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,7 @@ func (h Lookups) Test(t *testing.T) {
 	t.Run("several rows for a key", h.severalRows)
 	t.Run("every type as a value", h.everyValue)
 	t.Run("every type as a key", h.everyKey)
+	t.Run("remote: each worker has a lookup of its own", h.remoteWorkers)
 	t.Run("a failure is never a miss", h.failure)
 }
 
@@ -110,6 +112,48 @@ func (h Lookups) manyKeys(t *testing.T) {
 			want.Keys = append(want.Keys, key)
 		}
 		sameMatches(t, got[i], want)
+	}
+}
+
+// remoteWorkers routes keys by one process's partitioner, if there is one, and fetches them in others.
+func (h Lookups) remoteWorkers(t *testing.T) {
+	const workers = 3
+	rows, ctx, probe := numbered(0, 60), testContext(t), connector.Probe{Keys: []int{0}, Columns: []int{0, 1}}
+	d, keys := h.New(t, tableOf(numberedFields, 0), rows), project(rows, 0)
+	route := func(l connector.Lookup) []int32 {
+		partitioned, ok := l.(connector.Partitioned)
+		if !ok {
+			return nil
+		}
+		p, err := partitioned.Partitioner()
+		if check(t, "get the partitioner", err); p == nil || !p.Deterministic() {
+			return nil
+		}
+		owners, err := p.Partition(ctx, keys, workers)
+		check(t, "partition", err)
+		return owners
+	}
+	var first []int32
+	for worker := range workers {
+		l := d.Open(probe)
+		owners := route(l)
+		if worker == 0 {
+			first = owners
+		} else if !slices.Equal(owners, first) {
+			t.Fatalf("one process routes the keys to %v, and another to %v", first, owners)
+		}
+		f, err := l.Open(ctx, connector.Task{Index: worker, Parallelism: workers, MaxParallelism: 128, Partitioned: owners != nil})
+		check(t, "open", err)
+		t.Cleanup(func() { f.Close() })
+		var own, answers []int32
+		for row := range int32(rows.Rows) {
+			if owners == nil || int(owners[row]) == worker {
+				own, answers = append(own, row), append(answers, int32(len(own)))
+			}
+		}
+		if len(own) > 0 {
+			finds(t, f, keys.Take(own), rows.Take(own), answers...)
+		}
 	}
 }
 

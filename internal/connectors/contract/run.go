@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -21,12 +22,23 @@ type Run struct {
 	ctx    context.Context
 	job    string
 	closed bool
+	// twins holds, by ID, the sinks that write in place of one that commits.
+	twins map[string][2]connector.Sink
+}
+
+// Remotely has the workers of a sink's table write as other processes do: through sinks of their
+// own, which were never prepared. Only the bytes of handles and receipts pass between them.
+func (r *Run) Remotely(open func() connector.Sink) *Run {
+	twins := [2]connector.Sink{open(), open()}
+	r.t.Cleanup(func() { twins[0].Close(); twins[1].Close() })
+	r.twins[twins[0].ID()] = twins
+	return r
 }
 
 // Open prepares the sink and opens the job's ledger. Both are closed when the test ends.
 func Open(t testing.TB, sink connector.Sink, job string) *Run {
 	t.Helper()
-	r := &Run{Sink: sink, t: t, ctx: testContext(t), job: job}
+	r := &Run{Sink: sink, t: t, ctx: testContext(t), job: job, twins: map[string][2]connector.Sink{}}
 	t.Cleanup(func() { sink.Close() })
 	check(t, "prepare", sink.Prepare(r.ctx))
 	var err error
@@ -125,14 +137,18 @@ func (a *attempt) handle(ctx context.Context) ([]byte, error) {
 	}
 	select {
 	case <-a.begun:
-		return a.txn.Handle(), nil
+		return bytes.Clone(a.txn.Handle()), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
 func (a *attempt) writer(sink connector.Sink, worker int) (connector.Writer, error) {
-	return sink.NewWriter(a.run.ctx, connector.Attempt{Job: a.run.job, ID: a.id, Epoch: a.epoch, Worker: worker, Handle: a.handle})
+	twins, remote := a.run.twins[sink.ID()]
+	if remote {
+		sink = twins[worker%len(twins)]
+	}
+	return sink.NewWriter(a.run.ctx, connector.Attempt{Job: a.run.job, ID: a.id, Epoch: a.epoch, Worker: worker, Remote: remote, Handle: a.handle})
 }
 
 func (a *attempt) stage(sink connector.Sink, worker int, rows connector.Batch) (connector.Receipt, error) {
@@ -158,7 +174,7 @@ func (a *attempt) stage(sink connector.Sink, worker int, rows connector.Batch) (
 	if err != nil {
 		w.Discard()
 	}
-	return connector.Receipt{Sink: sink, Data: data}, err
+	return connector.Receipt{Sink: sink, Data: bytes.Clone(data)}, err
 }
 
 func (a *attempt) staged(worker int, rows connector.Batch) connector.Receipt {

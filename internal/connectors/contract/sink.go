@@ -32,35 +32,64 @@ type Destination struct {
 	Open func(connector.Feed) connector.Sink
 	// Visible returns all columns of the rows that a reader sees now, in any order.
 	Visible func() []connector.Batch
+	// Staged counts the pieces that remote writers have left in the store for a job, and Lose
+	// deletes one of them. Both are nil if rows travel in receipts or go into the transaction.
+	Staged func(job string) int
+	Lose   func(job string)
+}
+
+// where says whose workers a case is for: those in the process that commits, or those in others.
+type where uint8
+
+const (
+	local where = 1 << iota
+	remote
+	both = local | remote
+)
+
+// run runs a case for each kind of worker that it is for.
+func (w where) run(t *testing.T, name string, test func(t *testing.T, remote bool)) {
+	if w&local != 0 {
+		t.Run(name, func(t *testing.T) { test(t, false) })
+	}
+	if w&remote != 0 {
+		t.Run("remote: "+name, func(t *testing.T) { test(t, true) })
+	}
 }
 
 // Test checks all that the engine assumes of a sink and its store.
 func (h Sinks) Test(t *testing.T) {
 	for _, c := range []struct {
 		name string
+		where
 		test func(*sinkTest)
 	}{
-		{"a new job has no checkpoint", (*sinkTest).newJob},
-		{"rows and checkpoint show only at the commit", (*sinkTest).commitIsAtomic},
-		{"only listed receipts show", (*sinkTest).unlistedReceipts},
-		{"an abort leaves nothing", (*sinkTest).abort},
-		{"a commit checks the version", (*sinkTest).wrongVersion},
-		{"a claim fences an open transaction and does not wait for it", (*sinkTest).fenceOpen},
-		{"a claim fences later transactions", (*sinkTest).fenceLater},
-		{"a refused claim stores nothing", (*sinkTest).refusedClaim},
-		{"loading disturbs no run", (*sinkTest).loadBesideRun},
-		{"blobs", (*sinkTest).blobs},
-		{"two jobs side by side", (*sinkTest).twoJobs},
-		{"two sinks in one transaction", (*sinkTest).twoSinks},
-		{"the next attempt stages during a commit", (*sinkTest).overlap},
-		{"a run takes over an abandoned ledger", (*sinkTest).abandoned},
-		{"forget", (*sinkTest).forget},
-		{"upserts and deletes", (*sinkTest).upserts},
-		{"every type", (*sinkTest).everyType},
+		{"a new job has no checkpoint", local, (*sinkTest).newJob},
+		{"rows and checkpoint show only at the commit", both, (*sinkTest).commitIsAtomic},
+		{"only listed receipts show", both, (*sinkTest).unlistedReceipts},
+		{"an abort leaves nothing", both, (*sinkTest).abort},
+		{"a commit checks the version", local, (*sinkTest).wrongVersion},
+		{"a claim fences an open transaction and does not wait for it", both, (*sinkTest).fenceOpen},
+		{"a claim fences later transactions", local, (*sinkTest).fenceLater},
+		{"a refused claim stores nothing", local, (*sinkTest).refusedClaim},
+		{"loading disturbs no run", local, (*sinkTest).loadBesideRun},
+		{"blobs", local, (*sinkTest).blobs},
+		{"two jobs side by side", both, (*sinkTest).twoJobs},
+		{"two sinks in one transaction", both, (*sinkTest).twoSinks},
+		{"the next attempt stages during a commit", both, (*sinkTest).overlap},
+		{"a run takes over an abandoned ledger", both, (*sinkTest).abandoned},
+		{"forget", local, (*sinkTest).forget},
+		{"upserts and deletes", local, (*sinkTest).upserts},
+		{"every type", local, (*sinkTest).everyType},
+		{"every type in bulk", remote, (*sinkTest).everyTypeInBulk},
+		{"upserts and deletes in bulk", remote, (*sinkTest).upsertsInBulk},
+		{"a job moves between processes", remote, (*sinkTest).moves},
+		{"a stage that is lost or listed twice aborts the batch", remote, (*sinkTest).damagedStage},
+		{"staging stays flat", remote, (*sinkTest).flatStaging},
 	} {
-		t.Run(c.name, func(t *testing.T) {
+		c.run(t, c.name, func(t *testing.T, remote bool) {
 			// Tests may share a server, and a job's name may be any text.
-			c.test(&sinkTest{T: t, Sinks: h, job: "it's a/Job é " + rand.Text()[:8]})
+			c.test(&sinkTest{T: t, Sinks: h, remote: remote, job: "it's a/Job é " + rand.Text()[:8]})
 		})
 	}
 }
@@ -68,9 +97,10 @@ func (h Sinks) Test(t *testing.T) {
 type sinkTest struct {
 	*testing.T
 	Sinks
-	job   string
-	feed  connector.Feed
-	place Destination
+	remote bool
+	job    string
+	feed   connector.Feed
+	place  Destination
 }
 
 func (s *sinkTest) create(fields []connector.Field) Destination {
@@ -85,7 +115,14 @@ func (s *sinkTest) open(job string) *Run {
 	if s.place.Open == nil {
 		s.place = s.create(numberedFields)
 	}
-	return Open(s.T, s.place.Open(s.feed), job)
+	return s.placeWorkers(Open(s.T, s.place.Open(s.feed), job), s.place)
+}
+
+func (s *sinkTest) placeWorkers(r *Run, place Destination) *Run {
+	if !s.remote {
+		return r
+	}
+	return r.Remotely(func() connector.Sink { return place.Open(s.feed) })
 }
 
 func (s *sinkTest) start() *Run { s.Helper(); return s.open(s.job).Claim() }
@@ -154,7 +191,7 @@ func (s *sinkTest) unlistedReceipts() {
 	}
 	// The same attempt can also have run twice on one worker, if the store has no handle to share.
 	if a.txn.Handle() == nil {
-		a.staged(0, numbered(5000, 5005))
+		a.staged(0, numbered(5000, 8000))
 	}
 	check(s, "commit", a.commit(receipts(listed)))
 	s.shows("after the commit", numbered(0, 5))
@@ -321,16 +358,16 @@ func (s *sinkTest) twoSinks() {
 		s.Skip("each table is a store of its own")
 	}
 	check(s, "prepare", other.Prepare(r.ctx))
-	a := r.begin()
-	second, err := a.stage(other, 0, numbered(5, 10))
+	a := s.placeWorkers(r, place).begin()
+	second, err := a.stage(other, 0, numbered(5, 3000))
 	check(s, "stage", err)
 	check(s, "commit", a.commit(receipts(a.staged(0, numbered(0, 5)), second)))
 	s.ends(r, numbered(0, 5))
-	SameRows(s, "the second table", place.Visible(), numbered(5, 10))
+	SameRows(s, "the second table", place.Visible(), numbered(5, 3000))
 }
 
 func (s *sinkTest) overlap() {
-	const batches, workers, rows = 4, 2, 1000
+	const batches, workers, rows = 4, 2, 1500
 	r := s.start()
 	var open *attempt
 	var change connector.Commit

@@ -43,6 +43,19 @@ type Reader struct {
 
 	t   testing.TB
 	ctx context.Context
+	// twins, if there are any, take turns to read in place of Source.
+	twins []connector.Source
+	turn  int
+}
+
+// Remotely has spans read as other processes do: by sources of their own, which plan nothing.
+func (r *Reader) Remotely(open func() connector.Source) *Reader {
+	for range 2 {
+		twin := open()
+		r.t.Cleanup(func() { twin.Close() })
+		r.twins = append(r.twins, twin)
+	}
+	return r
 }
 
 // Read starts at the given offsets. The source is closed when the test ends.
@@ -65,8 +78,12 @@ func (r *Reader) Next() (connector.Plan, []connector.Batch, error) {
 		if !slices.ContainsFunc(plan.Splits, func(s connector.Split) bool { return s.Name == span.Split }) {
 			r.t.Errorf("the plan has a span of %q, and does not list that split", span.Split)
 		}
+		reader := r.Source
+		if r.turn++; r.twins != nil {
+			reader, span.Spec = r.twins[r.turn%len(r.twins)], slices.Clone(span.Spec)
+		}
 		workers.Go(func() (err error) {
-			ends[i], err = r.Source.Read(r.ctx, span, &outputs[i])
+			ends[i], err = reader.Read(r.ctx, span, &outputs[i])
 			return err
 		})
 	}
@@ -144,27 +161,29 @@ func count(batches []connector.Batch) int {
 func (h Sources) Test(t *testing.T) {
 	for _, c := range []struct {
 		name string
+		where
 		test func(*sourceTest)
 	}{
-		{"an empty table", (*sourceTest).empty},
-		{"resumes from any offset, within MaxRecords", (*sourceTest).resume},
-		{"a plan has a record however small MaxBytes is", (*sourceTest).tinyPlans},
-		{"plans that are thrown away are read again", (*sourceTest).replay},
-		{"spans come in order, and any process can read them", (*sourceTest).spans},
-		{"reads only the columns asked for", (*sourceTest).projection},
-		{"drains what it held at the start", (*sourceTest).untilDrained},
-		{"waits for input", (*sourceTest).wait},
-		{"every type", (*sourceTest).everyType},
+		{"an empty table", local, (*sourceTest).empty},
+		{"resumes from any offset, within MaxRecords", both, (*sourceTest).resume},
+		{"a plan has a record however small MaxBytes is", both, (*sourceTest).tinyPlans},
+		{"plans that are thrown away are read again", both, (*sourceTest).replay},
+		{"spans come in order", both, (*sourceTest).spans},
+		{"reads only the columns asked for", local, (*sourceTest).projection},
+		{"drains what it held at the start", both, (*sourceTest).untilDrained},
+		{"waits for input", both, (*sourceTest).wait},
+		{"every type", both, (*sourceTest).everyType},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.test(&sourceTest{T: t, Sources: h}) })
+		c.run(t, c.name, func(t *testing.T, remote bool) { c.test(&sourceTest{T: t, Sources: h, remote: remote}) })
 	}
 }
 
 type sourceTest struct {
 	*testing.T
 	Sources
-	input Input
-	scan  connector.Scan
+	remote bool
+	input  Input
+	scan   connector.Scan
 }
 
 func (s *sourceTest) create(fields []connector.Field, parts ...connector.Batch) {
@@ -179,7 +198,13 @@ func (s *sourceTest) create(fields []connector.Field, parts ...connector.Batch) 
 	}
 }
 
-func (s *sourceTest) open(at connector.Offsets) *Reader { return Read(s.T, s.input.Open(s.scan), at) }
+func (s *sourceTest) open(at connector.Offsets) *Reader {
+	r := Read(s.T, s.input.Open(s.scan), at)
+	if s.remote {
+		r.Remotely(func() connector.Source { return s.input.Open(s.scan) })
+	}
+	return r
+}
 
 func (s *sourceTest) empty() {
 	s.create(numberedFields)
@@ -202,7 +227,7 @@ func (s *sourceTest) resume() {
 				s.Fatalf("a plan for at most %d records gave %d", most, count(rows))
 			}
 			before, done = append(before, rows...), plan.Done
-			SameRows(s, "a run that stopped and one that resumed", slices.Concat(before, s.open(r.Request.At).Drain()), numbered(0, 12))
+			SameRows(s, "a run that stopped and one that resumed", slices.Concat(before, Read(s.T, s.input.Open(s.scan), r.Request.At).Drain()), numbered(0, 12))
 		}
 	}
 }
@@ -235,7 +260,6 @@ func (s *sourceTest) replay() {
 func (s *sourceTest) spans() {
 	s.create(numberedFields, numbered(0, 3000), numbered(3000, 5000))
 	r := s.open(nil)
-	r.Source = elsewhere{r.Source, s.open(nil).Source}
 	r.Request.MaxBytes = 50_000
 	rows := r.Drain()
 	SameRows(s, "the table", rows, numbered(0, 5000))
@@ -256,16 +280,6 @@ func (s *sourceTest) spans() {
 			last[record.Split] = place{id, record.Position}
 		}
 	}
-}
-
-// elsewhere reads with a source that planned nothing, as a remote worker does.
-type elsewhere struct {
-	connector.Source
-	worker connector.Source
-}
-
-func (e elsewhere) Read(ctx context.Context, span connector.Span, out connector.Output) ([]byte, error) {
-	return e.worker.Read(ctx, span, out)
 }
 
 func (s *sourceTest) projection() {

@@ -11,17 +11,15 @@ import (
 
 func flat(t connector.Type) bool { return !t.IsNested() }
 
-func (f fixture) entries() []connector.Batch { return f.reader(nil).Drain() }
-
 // hashes returns the rows of a table whose keys are numbers.
 func (f fixture) hashes() []connector.Batch {
 	var keys [][]any
 	for _, key := range f.keys() {
 		keys = append(keys, []any{must(strconv.Atoi(key))})
 	}
-	fetcher := must(f.lookup(connector.Probe{Keys: []int{0}, Columns: f.columns()}).Open(f.t.Context(), connector.Task{}))
+	fetcher := must(f.Lookup(connector.Probe{Keys: []int{0}, Columns: f.Columns()}).Open(f.T.Context(), connector.Task{}))
 	defer fetcher.Close()
-	return []connector.Batch{must(fetcher.Fetch(f.t.Context(), contract.Rows(f.table.Columns[:1], keys...))).Rows}
+	return []connector.Batch{must(fetcher.Fetch(f.T.Context(), contract.Rows(f.Table.Columns[:1], keys...))).Rows}
 }
 
 func TestContract(t *testing.T) {
@@ -31,15 +29,15 @@ func TestContract(t *testing.T) {
 		}
 		t.Run(mode+"/stream sink", contract.Sinks{Holds: flat, New: func(t *testing.T, table connector.Table) contract.Destination {
 			f := place(t, table, "command", "xadd")
-			return contract.Destination{Open: f.sink, Visible: f.entries}
+			return contract.Destination{Open: f.Sink, Visible: f.Rows}
 		}}.Test)
 		t.Run(mode+"/hash sink", contract.Sinks{Holds: flat, Upserts: true, New: func(t *testing.T, table connector.Table) contract.Destination {
 			f := place(t, table, "command", "hgetall")
-			return contract.Destination{Open: f.sink, Visible: f.hashes}
+			return contract.Destination{Open: f.Sink, Visible: f.hashes}
 		}}.Test)
 		t.Run(mode+"/stream source", contract.Sources{Holds: flat, New: func(t *testing.T, table connector.Table) contract.Input {
 			f := place(t, table, "command", "xread")
-			return contract.Input{Open: f.source, Append: f.insert}
+			return contract.Input{Open: f.Source, Append: f.Insert}
 		}}.Test)
 		t.Run(mode+"/lookup", contract.Lookups{Holds: flat, New: func(t *testing.T, table connector.Table, rows connector.Batch) contract.Dimension {
 			f := place(t, table, "command", "hgetall")
@@ -48,10 +46,10 @@ func TestContract(t *testing.T) {
 			} else if len(table.Columns) == 2 {
 				f = f.with("command", "get")
 			}
-			if f.insert(rows); len(table.PrimaryKey) == 2 {
+			if f.Insert(rows); len(table.PrimaryKey) == 2 {
 				f.do("HSET", "@us", "6", "us\x016") // only a row that ends early can hold a NULL string
 			}
-			return contract.Dimension{Open: f.lookup, Break: func() {
+			return contract.Dimension{Open: f.Lookup, Break: func() {
 				f.do("DEL", "@0")
 				f.do("RPUSH", "@0", "another type")
 			}}

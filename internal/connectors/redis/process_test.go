@@ -9,13 +9,14 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/connectors/contract/process"
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
 
 func (f fixture) options() string {
 	with := "'connector' = 'redis'"
-	for name, value := range f.given {
+	for name, value := range f.Given {
 		with += fmt.Sprintf(", '%s' = '%s'", name, value)
 	}
 	return with
@@ -48,14 +49,14 @@ func TestProcess(t *testing.T) {
 
 // The tables are declared as for Flink's connector, with no primary key.
 func TestAJobInFlinksDDL(t *testing.T) {
-	f := create(t, single(t), ddl(text), "command", "hset", "redis-mode", "single", "maxIdle", "2", "timeout", "2000")
+	f := create(t, single(t), contract.DDL(text), "command", "hset", "redis-mode", "single", "maxIdle", "2", "timeout", "2000")
 	f.do("HSET", "@tiers", "1", "gold", "2", "basic")
 	f.do("SET", "@taken", "a string")
 	script := fmt.Sprintf(`
 CREATE TABLE tiers (name STRING, id INT, tier STRING) WITH (%s, 'lookup.cache.max-rows' = '10', 'lookup.cache.ttl' = '60');
 CREATE TABLE counts (name STRING, field STRING, n BIGINT) WITH (%[1]s);
-CREATE TABLE orders (id INT, pt AS PROCTIME()) WITH ('connector' = 'datagen', 'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '3');
-SET 'pawl.dead-letter.table' = 'rejects';
+CREATE TABLE orders (id INT, pt AS PROCTIME()) WITH ('connector' = 'datagen', 'fields.id.kind' = 'sequence', 'fields.id.Start' = '1', 'fields.id.end' = '3');
+SET 'pawl.dead-letter.Table' = 'rejects';
 INSERT INTO counts SELECT COALESCE(t.tier, 'taken'), 'orders', COUNT(*) FROM orders o
   LEFT JOIN tiers FOR SYSTEM_TIME AS OF o.pt t ON t.name = 'tiers' AND t.id = o.id GROUP BY COALESCE(t.tier, 'taken');
 SELECT reason FROM rejects;`, f.options())
@@ -63,16 +64,16 @@ SELECT reason FROM rejects;`, f.options())
 	if strings.Count(letters, "holds a string") != 1 {
 		t.Errorf("the dead letters are:\n%s", letters)
 	}
-	same(t, []string{must(f.do("HGET", "@gold", "orders").ToString()), must(f.do("HGET", "@basic", "orders").ToString())}, "1", "1")
+	contract.Same(t, []string{must(f.do("HGET", "@gold", "orders").ToString()), must(f.do("HGET", "@basic", "orders").ToString())}, "1", "1")
 }
 
 func TestAJobOverAnEmptyStreamEndsAndResumes(t *testing.T) {
-	f, folder := create(t, single(t), ddl(integer), "command", "xread", "scan.startup.mode", "latest-offset"), t.TempDir()
+	f, folder := create(t, single(t), contract.DDL(integer), "command", "xread", "scan.startup.mode", "latest-offset"), t.TempDir()
 	run := func() string {
 		return clitest.Run(t, folder, "sql", "--until-drained", "-e", "CREATE TABLE s (a INT) WITH ("+f.options()+");"+
 			"CREATE TABLE p (a INT) WITH ('connector' = 'print'); INSERT INTO p SELECT * FROM s")
 	}
-	same(t, []string{run()}, "")
+	contract.Same(t, []string{run()}, "")
 	f.add(1, 1)
 	if got := run(); !strings.Contains(got, "+I[1]") {
 		t.Errorf("the second run printed %q", got)

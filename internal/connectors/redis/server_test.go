@@ -15,8 +15,8 @@ import (
 
 func TestLoggingIn(t *testing.T) {
 	server := single(t)
-	f := create(t, server, ddl(text, text), "command", "set")
-	f.insert(f.batch([]any{"k", "v"}))
+	f := create(t, server, contract.DDL(text, text), "command", "set")
+	f.Insert(f.Batch([]any{"k", "v"}))
 	pem := filepath.Join(server.Folder, testserver.SelfSigned)
 	secure := f.with("ssl", "true", "port", strconv.Itoa(server.Ports[1]))
 	sentinel := testserver.Lazy(testserver.ValkeySentinel(server))(t)
@@ -25,10 +25,10 @@ func TestLoggingIn(t *testing.T) {
 		secure.with("ssl.ca-file", pem, "ssl.cert-file", pem, "ssl.key-file", pem),
 		watched.with("sentinels.password", testserver.ValkeyPassword),
 	} {
-		works.insert(f.batch([]any{"j", "w"}))
-		same(t, must(works.fetch([]int{0}, []any{"k"})), `"k" "v"`)
+		works.Insert(f.Batch([]any{"j", "w"}))
+		contract.Same(t, must(works.Fetch([]int{0}, []any{"k"})), `"k" "v"`)
 	}
-	same(t, must(f.with("database", "1").fetch([]int{0}, []any{"k"})))
+	contract.Same(t, must(f.with("database", "1").Fetch([]int{0}, []any{"k"})))
 
 	down := must(testserver.NewRelay(testserver.Framing{}))
 	defer down.Close()
@@ -44,17 +44,17 @@ func TestLoggingIn(t *testing.T) {
 		"set 'ssl' = 'true": {secure.with("ssl", "false"), true},
 		down.Address():      {f.with("port", down.Address()[len("127.0.0.1:"):]), true},
 	} {
-		_, err := c.fetch([]int{0}, []any{"k"})
-		if fails(t, err, cause); errors.Is(err, connector.ErrTransient) != c.transient {
+		_, err := c.Fetch([]int{0}, []any{"k"})
+		if contract.Fails(t, err, cause); errors.Is(err, connector.ErrTransient) != c.transient {
 			t.Errorf("%v: want transient to be %v", err, c.transient)
 		}
 	}
 }
 
 func TestMistakesInTheDDL(t *testing.T) {
-	f := fixture{table: ddl(text, text)}.with("host", "127.0.0.1", "command", "set")
+	f := fixture{Fixture: contract.Fixture{T: t, Connector: redis.Connector(), Table: contract.DDL(text, text)}}.with("host", "127.0.0.1", "command", "set")
 	nested := f
-	nested.table = ddl(text, types.ArrayOf(text))
+	nested.Table = contract.DDL(text, types.ArrayOf(text))
 	for want, wrong := range map[string]fixture{
 		"needs (key, field, value)":       f.with("command", "hset"),
 		"SUM and GROUP BY":                f.with("command", "incrby"),
@@ -67,25 +67,25 @@ func TestMistakesInTheDDL(t *testing.T) {
 		"TLS is off":                      f.with("ssl.ca-file", "ca.pem"),
 		`column "b"`:                      nested,
 	} {
-		_, err := redis.Connector().NewSink(wrong.declared(), connector.Feed{})
-		fails(t, err, want)
+		_, err := redis.Connector().NewSink(wrong.Declared(), connector.Feed{})
+		contract.Fails(t, err, want)
 	}
-	_, err := redis.Connector().NewLookup(f.declared(), connector.Probe{Keys: []int{1}})
-	fails(t, err, `GET needs a value for column "a"`)
-	_, err = redis.Connector().NewSource(f.declared(), connector.Scan{})
-	fails(t, err, "only a stream")
+	_, err := redis.Connector().NewLookup(f.Declared(), connector.Probe{Keys: []int{1}})
+	contract.Fails(t, err, `GET needs a value for column "a"`)
+	_, err = redis.Connector().NewSource(f.Declared(), connector.Scan{})
+	contract.Fails(t, err, "only a stream")
 }
 
 func TestTheDocumentedGrantsReadAStream(t *testing.T) {
-	f := create(t, cluster(t), ddl(integer), "command", "xread", "redis-mode", "cluster", "username", "reader", "password", "s3cret")
+	f := create(t, cluster(t), contract.DDL(integer), "command", "xread", "redis-mode", "cluster", "username", "reader", "password", "s3cret")
 	f.do("ACL", "SETUSER", "reader", "reset", "on", ">s3cret", "%R~@", "+multi", "+exec", "+xinfo|stream", "+xrange", "+xread", "+cluster|slots", "+cluster|shards")
 	f.add(1, 1)
-	r := f.reader(nil)
-	same(t, contract.Lines(r.Drain()...), "1")
+	r := f.Reader(nil)
+	contract.Same(t, contract.Lines(r.Drain()...), "1")
 	f.add(2, 2)
 	must(0, r.Source.Wait(t.Context(), r.Request.At))
 
 	f.do("ACL", "SETUSER", "reader", "-xrange")
 	_, _, err := r.Next()
-	fails(t, err, "NOPERM", "xrange")
+	contract.Fails(t, err, "NOPERM", "xrange")
 }
