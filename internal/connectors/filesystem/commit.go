@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
@@ -13,10 +14,15 @@ import (
 // copied into the open part, so that a steady trickle does not leave a file for each batch.
 const ownFileSize = 4 << 20
 
-func (l *ledger) Begin(context.Context, string) (connector.Txn, error) { return txn{l}, nil }
+func (l *ledger) Begin(_ context.Context, attempt string) (connector.Txn, error) {
+	return txn{l, attempt}, nil
+}
 
 // txn holds nothing: a batch touches the ledger only when it commits.
-type txn struct{ ledger *ledger }
+type txn struct {
+	ledger  *ledger
+	attempt string
+}
 
 func (txn) Handle() []byte        { return nil }
 func (txn) Abort(context.Context) {}
@@ -34,14 +40,21 @@ func (t txn) Commit(ctx context.Context, c connector.Commit) error {
 	}
 	d := newDraft(l.journal, m.successor(l.id))
 	d.setCheckpoint(c.Checkpoint)
+	var foreign []piece
 	for _, given := range c.Receipts {
 		r, err := decodeReceipt(given.Data)
 		if err != nil {
 			return fmt.Errorf("a writer's receipt: %w", err)
 		}
 		for _, p := range r.Pieces {
-			d.add(r.Style, p)
+			if d.add(r.Style, p); r.Remote && p.File != "" {
+				foreign = append(foreign, p)
+			}
 		}
+	}
+	strays, err := t.inspect(foreign, c.Expect.Epoch)
+	if err != nil {
+		return err
 	}
 	d.rollIf(func(p part) bool { return !p.due.After(d.now) }, d.now)
 	d.changeBlobs(c.Put, c.Delete)
@@ -49,7 +62,30 @@ func (t txn) Commit(ctx context.Context, c connector.Commit) error {
 		return err
 	}
 	l.discard(d.spent...)
+	if len(strays) > 0 {
+		l.sweep(strays)
+	}
 	return nil
+}
+
+// inspect checks the files that other processes staged. It returns what else the attempt may have
+// left, or a worker that lags behind a claim. Like a claim it lists before its manifest is written,
+// and so lists nothing of a run that comes later.
+func (t txn) inspect(foreign []piece, epoch uint64) (strays []string, err error) {
+	if len(foreign) == 0 {
+		return nil, nil
+	}
+	l, listed := t.ledger, map[string]bool{}
+	for _, p := range foreign {
+		if info, err := l.Stat(l.staged(p.File)); err != nil || info.Size() != p.Size || listed[p.File] {
+			return nil, connector.Mark(fmt.Errorf("%s is not as a worker left it, or is listed twice; %s", l.staged(p.File), mustBeShared), connector.ErrTransient)
+		}
+		listed[p.File] = true
+	}
+	names, err := l.names(l.staging)
+	return slices.DeleteFunc(names, func(name string) bool {
+		return listed[name] || strings.HasPrefix(name, epochPrefix(epoch)) && !strings.HasPrefix(name, epochPrefix(epoch)+t.attempt+"-")
+	}), err
 }
 
 // draft works out a commit's manifest and writes, and touches no file.

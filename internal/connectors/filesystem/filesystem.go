@@ -79,6 +79,8 @@ func options() []connector.Option {
 	}
 }
 
+const mustBeShared = "a worker on another machine needs the same files under the same absolute path"
+
 // location is where a table's files are, and what checkpoints call them.
 type location struct{ root, id string }
 

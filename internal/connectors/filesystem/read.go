@@ -32,7 +32,8 @@ func (s *source) Read(ctx context.Context, span connector.Span, out connector.Ou
 	case r.refusal != nil:
 		return nil, r.refusal
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, connector.Mark(err, connector.ErrTransient) // the next plan knows what that means
+		// The next plan knows whether it is gone.
+		return nil, connector.Mark(fmt.Errorf("%w; if it has not been deleted: %s", err, mustBeShared), connector.ErrTransient)
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", r.path, err)
 	}

@@ -10,6 +10,8 @@ import (
 type receipt struct {
 	Style  style
 	Pieces []piece
+	// Remote is set if another process staged the files.
+	Remote bool
 }
 
 // piece is a whole file's worth of one partition's rows, header included: in a staged file that is

@@ -67,5 +67,13 @@ func (s *sink) NewWriter(_ context.Context, attempt connector.Attempt) (connecto
 	if err != nil {
 		return nil, err
 	}
-	return &writer{sink: s, attempt: attempt, journal: newJournal(s.disk, s.root, attempt.Job), encoder: encoder, filling: map[string]*stagedPiece{}}, nil
+	j := newJournal(s.disk, s.root, attempt.Job)
+	if attempt.Remote {
+		// Small batches travel in receipts, so the first large one would otherwise be the first to fail.
+		// A network file system may take a moment to show a new folder.
+		if _, err := s.disk.Stat(j.staging); err != nil {
+			return nil, connector.Mark(fmt.Errorf("%w; %s", err, mustBeShared), connector.ErrTransient)
+		}
+	}
+	return &writer{sink: s, attempt: attempt, journal: j, encoder: encoder, filling: map[string]*stagedPiece{}}, nil
 }

@@ -25,6 +25,20 @@ func writeAll(t *testing.T, d vfs.FS, table connector.Table, batches ...connecto
 	check(t, r.Close())
 }
 
+func TestAFileThatOutlivesAHundredManifests(t *testing.T) {
+	table := tableAt(t.TempDir(), with{rolloverOption: "1 h", inactivityOption: "1 h"})
+	killed := contract.Open(t, sinkOn(vfs.Default, table), "job").Claim()
+	var all []connector.Batch
+	for id := range 100 {
+		all = append(all, contract.Rows(fields, []any{id, "a"}))
+		killed.Write(all[id])
+	}
+	contract.SameRows(t, "before the file rolls", readAll(t, table))
+	last := contract.Rows(fields, []any{100, "b"})
+	writeAll(t, vfs.Default, table, last)
+	contract.SameRows(t, "after the restart", readAll(t, table), append(all, last)...)
+}
+
 func TestRollsBySize(t *testing.T) {
 	d := vfs.NewMem()
 	writeAll(t, d, tableAt(out, with{fileSizeOption: "1 kb"}), rows(0, 10), rows(10, 500), rows(500, 501), rows(501, 540))

@@ -136,7 +136,7 @@ func swept(err error) error {
 }
 
 func (w *writer) Finish(context.Context) ([]byte, error) {
-	r := receipt{Style: w.style}
+	r := receipt{Style: w.style, Remote: w.attempt.Remote}
 	for _, p := range w.pieces {
 		if p.rows == 0 {
 			continue
