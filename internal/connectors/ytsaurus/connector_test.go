@@ -248,6 +248,18 @@ func TestARefusalShrinksTheLimits(t *testing.T) {
 	}
 }
 
+func TestARemoteWorkersRefusalShrinksTheBatch(t *testing.T) {
+	p := newSite(t, client.Config{Proxy: yttest.Serve(t, server.Config{ProxyMemory: 1000})[0]}).place(t, declare(0, name))
+	run := contract.Open(t, p.sink(connector.Feed{}), "job").Remotely(func() connector.Sink { return p.sink(connector.Feed{}) })
+	row := contract.Rows(p.Columns, []any{strings.Repeat("x", 2000)})
+	for rows, tooLarge := range map[int]bool{1: false, 400: true} {
+		err := run.Claim().TryWrite(row.Take(make([]int32, rows)))
+		if !errors.Is(err, connector.ErrTransient) || errors.Is(err, connector.ErrTooLarge) != tooLarge {
+			t.Errorf("%d rows gave %v, in the wrong class", rows, err)
+		}
+	}
+}
+
 // The job's rows pass both the proxy's memory and the rows that a transaction may write.
 func TestBatchesKeepWithinTheLimits(t *testing.T) {
 	for _, memory := range []int64{1 << 20, server.DefaultProxyMemory} {

@@ -18,6 +18,9 @@ import (
 // requestBytes is the size past which rows go into another request.
 const requestBytes = 1 << 20
 
+// leastRemoteExcess is the size up to which an overloaded proxy is waited for, and the batch not blamed.
+const leastRemoteExcess = 4 * leastBatchBytes
+
 // requestBuffer has room for the row that passes requestBytes, unless that is a very wide one.
 type requestBuffer [requestBytes + requestBytes/8]byte
 
@@ -220,6 +223,10 @@ func (w *writer) send(t *client.Transaction) (err error) {
 	}
 	if err, w.slow = t.Wait(), t.Slow(); client.Overloaded(err) {
 		w.cluster.pace.exceeded(sent)
+		// The coordinator sizes batches by its own pace, and learns of this only by the error.
+		if w.attempt.Remote && sent > leastRemoteExcess {
+			return connector.Mark(err, connector.ErrTooLarge)
+		}
 	}
 	return err
 }
