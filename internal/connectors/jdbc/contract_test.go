@@ -25,11 +25,7 @@ type fixture struct {
 
 func (s system) fixture(t *testing.T, table connector.Table) fixture {
 	t.Helper()
-	name := s.create(t, table)
-	table.Options = must(connector.ParseOptions(jdbc.Connector().Options, map[string]string{
-		"url": s.url(s.server(t).Address(), jdbctest.Database), "table-name": name, "username": jdbctest.User, "password": jdbctest.Password,
-	}))
-	return fixture{t, name, table}
+	return s.existing(t, s.create(t, table), table, nil)
 }
 
 func (f fixture) sink(feed connector.Feed) connector.Sink {
@@ -65,7 +61,11 @@ func TestContract(t *testing.T) {
 		holds := func(t connector.Type) bool { return s.column(t) != "" }
 		sinks := contract.Sinks{Upserts: true, Holds: holds, New: func(t *testing.T, table connector.Table) contract.Destination {
 			f := s.fixture(t, table)
-			return contract.Destination{Open: f.sink, Visible: f.rows}
+			return contract.Destination{
+				Open: f.sink, Visible: f.rows,
+				Staged: func(job string) int { return len(s.staged(t, job)) },
+				Lose:   func(job string) { s.run(t, "DELETE FROM pawl_staging WHERE writer = '"+s.staged(t, job)[0]+"'") },
+			}
 		}}
 		// With no array among the columns, PostgreSQL's appends go by binary COPY.
 		appends := sinks

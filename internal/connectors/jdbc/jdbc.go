@@ -81,8 +81,11 @@ type dialect interface {
 	beyond(s *statement, key []*storedColumn, op string, values [][]byte) string
 	// among selects from a table at least the rows that have one of the keys.
 	among(selection string, key []*storedColumn, keys tuples) statement
-	// write applies one receipt.
+	// write applies rows of a receipt.
 	write(ctx context.Context, c *conn, l *layout, deletes, puts tuples) error
+	// writePart puts the rows of the part of pawl_staging that a WHERE clause finds, in their order.
+	writePart(ctx context.Context, c *conn, l *layout, filter statement) error
+	staging() stagingSQL
 
 	// bookkeeping returns the statements that create the ledger's tables.
 	bookkeeping() []string
@@ -92,6 +95,15 @@ type dialect interface {
 	commit(ctx context.Context, c *conn, lock uint64) error
 	// evict ends the connection that holds a job's lock.
 	evict(ctx context.Context, c *conn, lock uint64) error
+}
+
+// stagingSQL is how a database keeps the table pawl_staging.
+type stagingSQL struct {
+	create string
+	// usable returns a row if the table exists and has been granted to this user.
+	usable string
+	// rowCount is the expression that counts the rows in a part.
+	rowCount string
 }
 
 var errLocked = connector.Mark(errors.New("another connection holds the job's lock"), connector.ErrTransient)

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -164,8 +165,10 @@ func (l *ledger) Claim(ctx context.Context, next func(connector.Checkpoint) (con
 		_, err = c.exec(ctx, l.statement(sql, claim, int64(claimed.Epoch), int64(claimed.Batch), notNil(claimed.Body), l.job))
 		return err
 	})
-	l.claim = claim
-	return claimed, err
+	if l.claim = claim; err != nil {
+		return claimed, err
+	}
+	return claimed, l.clearStages(ctx, int64(claimed.Epoch))
 }
 
 // notNil keeps empty bytes from being taken for NULL.
@@ -195,6 +198,9 @@ func (l *ledger) Forget(ctx context.Context) error {
 	if _, hasTables, err := l.load(ctx); err != nil || !hasTables {
 		return err
 	}
+	if err := l.clearStages(ctx, math.MaxInt64); err != nil {
+		return err
+	}
 	return l.seize(ctx, func() error { return nil }, func(c *conn) (err error) {
 		if _, err = c.exec(ctx, l.statement("DELETE FROM pawl_checkpoints WHERE job = ?", l.job)); err == nil {
 			_, err = c.exec(ctx, l.statement("DELETE FROM pawl_blobs WHERE job = ?", l.job))
@@ -218,10 +224,13 @@ func (txn) Handle() []byte        { return nil }
 func (txn) Abort(context.Context) {}
 
 func (t txn) Commit(ctx context.Context, change connector.Commit) error {
-	layouts := make([]*layout, len(change.Receipts))
-	for i, receipt := range change.Receipts {
+	layouts, receipts := make([]*layout, len(change.Receipts)), make([]receipt, len(change.Receipts))
+	for i, given := range change.Receipts {
 		var err error
-		if layouts[i], err = receipt.Sink.(*sink).layoutAt(ctx, change.Expect.Epoch); err != nil {
+		if layouts[i], err = given.Sink.(*sink).layoutAt(ctx, change.Expect.Epoch); err != nil {
+			return err
+		}
+		if receipts[i], err = decodeReceipt(given.Data); err != nil {
 			return err
 		}
 	}
@@ -236,12 +245,17 @@ func (t txn) Commit(ctx context.Context, change connector.Commit) error {
 			return connector.ErrFenced
 		}
 		for i, l := range layouts {
-			err := l.apply(ctx, c, change.Receipts[i].Data)
+			err := receipts[i].apply(ctx, c, *l)
 			if err == nil && !slices.Contains(layouts[i+1:], l) {
 				err = l.verify(ctx, c)
 			}
 			if err != nil {
 				return fmt.Errorf("write to %s: %w", l.table.quoted, err)
+			}
+		}
+		if i := slices.IndexFunc(receipts, func(r receipt) bool { return r.Stage != nil }); i >= 0 {
+			if err := receipts[i].Stage.clearStrays(ctx, c); err != nil {
+				return err
 			}
 		}
 		return t.changeBlobs(ctx, c, change.Put, change.Delete)

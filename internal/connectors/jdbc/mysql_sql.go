@@ -88,9 +88,42 @@ func (mysql) write(ctx context.Context, c *conn, l *layout, deletes, puts tuples
 		return err
 	}
 	err = runForRows(ctx, c, columns, puts, func(row string, count int) string {
-		return fmt.Sprintf("INSERT INTO %s (%s) VALUES %s%s", l.table.quoted, commas(columns, quotedName), repeatRow(row, count), onDuplicate(columns, key))
+		return "INSERT INTO " + l.target() + " VALUES " + repeatRow(row, count) + onDuplicate(columns, key)
 	})
-	if len(key) > 0 && mysqlCode(err) == 1690 && strings.Contains(err.Error(), "~(0)") {
+	return explainClash(l, err)
+}
+
+// writePart selects from a derived table, so that onDuplicate sees no column of pawl_staging.
+func (mysql) writePart(ctx context.Context, c *conn, l *layout, filter statement) error {
+	columns := columnsOf(l.columns)
+	fields := commas(columns, func(i int, _ *storedColumn) string {
+		return fmt.Sprintf("pawl_%d LONGTEXT CHARACTER SET utf8mb4 PATH '$[%[1]d]' ERROR ON ERROR", i)
+	})
+	rows := "SELECT given.* FROM pawl_staging, JSON_TABLE(data, '$[*]' COLUMNS (pawl_place FOR ORDINALITY, " + fields + ")) AS given" + filter.sql
+	insert := "INSERT INTO " + l.target() + " SELECT " + commas(columns, mysqlStagedValue) + " FROM (" + rows + ") AS staged ORDER BY pawl_place"
+	_, err := c.exec(ctx, statement{insert + onDuplicate(columns, columnsOf(l.key)), filter.args})
+	return explainClash(l, err)
+}
+
+// mysqlStagedValue makes of a part's text what mysqlValue makes of a receipt's.
+func mysqlStagedValue(i int, c *storedColumn) string {
+	form := "pawl_%d"
+	switch {
+	case c.family == integer && c.least < 0:
+		form = "CAST(pawl_%d AS SIGNED)"
+	case c.family == integer:
+		form = "CAST(pawl_%d AS UNSIGNED)"
+	case c.family == float4 || c.family == float8:
+		form = "CAST(pawl_%d AS DOUBLE)"
+	case c.family == rawBytes:
+		form = "UNHEX(pawl_%d)"
+	}
+	return fmt.Sprintf(form, i)
+}
+
+// explainClash puts the overflow of onDuplicate into words.
+func explainClash(l *layout, err error) error {
+	if len(l.key) > 0 && mysqlCode(err) == 1690 && strings.Contains(err.Error(), "~(0)") {
 		return connector.Mark(errors.New("a row clashes with one of another key in some other unique index"), connector.ErrRejected)
 	}
 	return err
@@ -134,6 +167,17 @@ func (mysql) bookkeeping() []string {
 		`CREATE TABLE IF NOT EXISTS pawl_checkpoints (
 			job VARBINARY(255) PRIMARY KEY, claim VARBINARY(64) NOT NULL, epoch BIGINT NOT NULL, batch BIGINT NOT NULL,
 			body LONGBLOB NOT NULL) ENGINE = InnoDB`,
+	}
+}
+
+func (mysql) staging() stagingSQL {
+	return stagingSQL{
+		create: `CREATE TABLE pawl_staging (
+			job VARBINARY(255), epoch BIGINT, attempt VARBINARY(128), writer VARBINARY(64), part INT, data JSON NOT NULL,
+			PRIMARY KEY (job, epoch, attempt, writer, part)) ENGINE = InnoDB`,
+		usable: `SELECT 1 FROM information_schema.COLUMNS
+			WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'pawl_staging' AND COLUMN_NAME = 'data' AND PRIVILEGES LIKE '%update%'`,
+		rowCount: "JSON_LENGTH(data)",
 	}
 }
 

@@ -56,18 +56,10 @@ func (postgres) among(selection string, key []*storedColumn, keys tuples) statem
 
 func (postgres) write(ctx context.Context, c *conn, l *layout, deletes, puts tuples) error {
 	columns, key := columnsOf(l.columns), columnsOf(l.key)
-	target := fmt.Sprintf("%s (%s)", l.table.quoted, commas(columns, quotedName))
 	if l.form == binaryForm {
-		return copyIn(ctx, c, target, puts)
+		return copyIn(ctx, c, l.target(), puts)
 	}
-	insert := "INSERT INTO " + target + " " + unnested(columns)
-	if len(key) > 0 {
-		action := "NOTHING"
-		if rest := slices.DeleteFunc(slices.Clone(columns), func(c *storedColumn) bool { return slices.Contains(key, c) }); len(rest) > 0 {
-			action = "UPDATE SET " + commas(rest, func(_ int, c *storedColumn) string { return c.quoted + " = EXCLUDED." + c.quoted })
-		}
-		insert += fmt.Sprintf(" ON CONFLICT (%s) DO %s", commas(key, quotedName), action)
-	}
+	insert := postgresInsert(l, unnested(columns))
 	for values := range deletes.chunks(math.MaxInt) {
 		if _, err := c.exec(ctx, statement{"DELETE FROM " + l.table.quoted + postgresIn(key), textArrays(values, len(key))}); err != nil {
 			return err
@@ -79,6 +71,26 @@ func (postgres) write(ctx context.Context, c *conn, l *layout, deletes, puts tup
 		}
 	}
 	return nil
+}
+
+func (d postgres) writePart(ctx context.Context, c *conn, l *layout, filter statement) error {
+	values := commas(l.columns, func(i int, b binding) string { return fmt.Sprintf("(v->>%d)::%s", i, b.cast) })
+	rows := "SELECT " + values + " FROM pawl_staging, jsonb_array_elements(data) AS given(v)" + d.numbered(filter.sql)
+	_, err := c.exec(ctx, statement{postgresInsert(l, rows), filter.args})
+	return err
+}
+
+// postgresInsert puts the rows of a query. Like COPY, it writes a declared identity column as given.
+func postgresInsert(l *layout, rows string) string {
+	insert, key := "INSERT INTO "+l.target()+" OVERRIDING SYSTEM VALUE "+rows, columnsOf(l.key)
+	if len(key) == 0 {
+		return insert
+	}
+	action := "NOTHING"
+	if rest := slices.DeleteFunc(columnsOf(l.columns), func(c *storedColumn) bool { return slices.Contains(key, c) }); len(rest) > 0 {
+		action = "UPDATE SET " + commas(rest, func(_ int, c *storedColumn) string { return c.quoted + " = EXCLUDED." + c.quoted })
+	}
+	return insert + fmt.Sprintf(" ON CONFLICT (%s) DO %s", commas(key, quotedName), action)
 }
 
 func copyIn(ctx context.Context, c *conn, target string, rows tuples) error {
@@ -95,6 +107,20 @@ func (postgres) bookkeeping() []string {
 		CREATE TABLE IF NOT EXISTS pawl_blobs (job text, name text, data bytea NOT NULL, PRIMARY KEY (job, name));
 		CREATE TABLE IF NOT EXISTS pawl_checkpoints (
 			job text PRIMARY KEY, claim text NOT NULL, epoch bigint NOT NULL, batch bigint NOT NULL, body bytea NOT NULL)`}
+}
+
+// staging does not compress parts, which live for a moment, and is vacuumed at every chance.
+func (postgres) staging() stagingSQL {
+	return stagingSQL{
+		create: `
+			CREATE TABLE pawl_staging (
+				job text, epoch bigint, attempt text, writer text, part integer, data jsonb NOT NULL,
+				PRIMARY KEY (job, epoch, attempt, writer, part))
+			WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_cost_delay = 0);
+			ALTER TABLE pawl_staging ALTER data SET STORAGE EXTERNAL`,
+		usable:   "SELECT 1 WHERE has_table_privilege(to_regclass('pawl_staging'), 'DELETE')",
+		rowCount: "jsonb_array_length(data)",
+	}
 }
 
 // begin also makes the commit wait for the disk, because sources and other stores act on it.

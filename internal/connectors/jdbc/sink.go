@@ -2,8 +2,6 @@ package jdbc
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,6 +14,7 @@ import (
 
 // sink has its workers encode rows, and the receipt is the rows. The commit streams them to the
 // server while the workers encode the next batch, so the transaction is open only while it is busy.
+// Workers in other processes load most of theirs into a [stage] instead.
 type sink struct {
 	*table
 	mu sync.Mutex
@@ -33,6 +32,11 @@ type layout struct {
 	form         wireForm
 	// shape changes when the table's columns do.
 	shape uint64
+}
+
+// target names the table and the written columns.
+func (l *layout) target() string {
+	return fmt.Sprintf("%s (%s)", l.table.quoted, commas(columnsOf(l.columns), quotedName))
 }
 
 func newSink(declared connector.Table, _ connector.Feed) (connector.Sink, error) {
@@ -124,78 +128,12 @@ func (s *sink) arrange(l *layout) (err error) {
 	return nil
 }
 
-func (s *sink) NewWriter(ctx context.Context, attempt connector.Attempt) (connector.Writer, error) {
-	l, err := s.layoutAt(ctx, attempt.Epoch)
-	if err != nil {
-		return nil, err
-	}
-	return &writer{layout: l, sink: s, puts: tuples{}}, nil
-}
-
-type writer struct {
-	*layout
-	sink          *sink
-	puts, deletes tuples
-}
-
-func (w *writer) Write(_ context.Context, rows connector.Batch) (faults []connector.RowError, err error) {
-	put, remove := newRowEncoder(w.columns, rows.Columns, w.form), newRowEncoder(w.key, rows.Pick(w.sink.PrimaryKey), textForm)
-	// Most receipts are allocated once. For the rest, doubling copies far less than append's steps of a quarter.
-	if room := 2 * rows.Size(); cap(w.puts)-len(w.puts) < room {
-		w.puts = slices.Grow(w.puts, max(room+int(w.sink.lastSize.Load())*9/8-len(w.puts), room, len(w.puts)))
-	}
-	for row := range rows.Rows {
-		if rows.Change(row).Retracts() {
-			// A key that the column cannot hold is not in the table, so there is nothing to delete.
-			w.deletes, _ = remove.append(w.deletes, row)
-		} else if w.puts, err = put.append(w.puts, row); err != nil {
-			faults = append(faults, connector.RowError{Row: row, Err: err})
-		}
-	}
-	return faults, nil
-}
-
-// A receipt is the rows to put, the keys to delete, and then the length of the first and the
-// layout's shape. It lasts only as long as its attempt.
-const receiptTrailer = 16
-
-func (w *writer) Finish(context.Context) ([]byte, error) {
-	w.sink.lastSize.Store(int64(len(w.puts)))
-	receipt := binary.BigEndian.AppendUint64(append(w.puts, w.deletes...), uint64(len(w.puts)))
-	return binary.BigEndian.AppendUint64(receipt, w.shape), nil
-}
-
-func (w *writer) Discard() {}
-
-var errAltered = connector.Mark(errors.New("its columns were altered while the batch was under way"), connector.ErrTransient)
-
-// apply writes a receipt in the open transaction.
-func (l *layout) apply(ctx context.Context, c *conn, receipt []byte) error {
-	rows, trailer := receipt[:len(receipt)-receiptTrailer], receipt[len(receipt)-receiptTrailer:]
-	if binary.BigEndian.Uint64(trailer[8:]) != l.shape {
-		return errAltered
-	}
-	puts := binary.BigEndian.Uint64(trailer)
-	err := c.to.dialect.write(ctx, c, l, rows[puts:], rows[:puts])
-	if (errors.Is(err, errTimeout) || c.to.dialect.timedOut(err)) && len(rows) > statementBytes {
-		return connector.Mark(err, connector.ErrTooLarge)
-	}
-	return blameRows(c, err)
-}
-
 // verify fails if the table is no longer the one that rows were encoded for. It follows the writes,
 // whose lock keeps the table as it is until the commit.
 func (l *layout) verify(ctx context.Context, c *conn) error {
 	shape, err := shapeOf(ctx, c, l.table)
 	if err == nil && shape != l.shape {
 		return errAltered
-	}
-	return err
-}
-
-func blameRows(c *conn, err error) error {
-	if class := c.to.dialect.refusal(err); class != nil {
-		return connector.Mark(err, class)
 	}
 	return err
 }
