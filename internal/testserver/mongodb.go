@@ -16,7 +16,7 @@ func mongod(flags ...string) Spec {
 		Command: func(s *Server) []string {
 			return append([]string{
 				s.Program("mongod"), "--dbpath", ".", "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(s.Ports[0]), "--nounixsocket",
-				"--wiredTigerCacheSizeGB", "0.5", "--setParameter", "diagnosticDataCollectionEnabled=false",
+				"--wiredTigerCacheSizeGB", "0.5", "--setParameter", "diagnosticDataCollectionEnabled=false", "--setParameter", "enableTestCommands=1",
 			}, flags...)
 		},
 	}

@@ -17,15 +17,15 @@ func holds(t connector.Type) bool {
 func TestContract(t *testing.T) {
 	t.Run("sink", contract.Sinks{Holds: holds, Upserts: true, New: func(t *testing.T, table connector.Table) contract.Destination {
 		f := declare(t, table)
-		return contract.Destination{Open: f.sink, Visible: f.rows}
+		return contract.Destination{Open: f.Sink, Visible: f.Rows, Staged: func(job string) int { return len(f.staged(job)) }, Lose: f.loseStaged}
 	}}.Test)
 	t.Run("source", contract.Sources{Holds: holds, Snapshot: true, New: func(t *testing.T, table connector.Table) contract.Input {
 		f := create(t, table)
-		return contract.Input{Open: f.source, Append: f.insert}
+		return contract.Input{Open: f.Source, Append: f.Insert}
 	}}.Test)
 	t.Run("lookup", contract.Lookups{Holds: holds, AnyColumn: true, New: func(t *testing.T, table connector.Table, rows connector.Batch) contract.Dimension {
 		f := declare(t, table)
-		f.insert(rows)
-		return contract.Dimension{Open: f.lookup, Break: func() { f.do(`{"drop": "@"}`) }}
+		f.Insert(rows)
+		return contract.Dimension{Open: f.Lookup, Break: func() { f.do(`{"drop": "@"}`) }}
 	}}.Test)
 }

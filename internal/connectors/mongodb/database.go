@@ -158,7 +158,8 @@ func (d database) explain(err error) error {
 	return err
 }
 
-// passing reports whether the server's code is one of an outage, an election or a conflict.
+// passing reports whether the server's code is one of an outage, an election, a conflict or too much
+// load. A server puts its labels only on transactions and retryable writes, so reads go by the code.
 func passing(err error) bool {
 	var retryable interface{ Retryable() bool } // a connection pool that was cleared
 	return errors.As(err, &retryable) && retryable.Retryable() || hasCode(err,
@@ -168,6 +169,10 @@ func passing(err error) bool {
 		24, 112, 251, 11601, // LockTimeout, WriteConflict, NoSuchTransaction, Interrupted
 		43, 175, 237, // CursorNotFound, QueryPlanKilled, CursorKilled
 		64, 134, 262, // WriteConcernFailed, ReadConcernMajorityNotAvailableYet, ExceededTimeLimit
+		202, 407, 91331, // NetworkInterfaceExceededTimeLimit, PooledConnectionAcquisitionExceededTimeLimit, RetriableRemoteCommandFailure
+		261, 365, 402, 14031, // TooManyLogicalSessions, TemporarilyUnavailable, ResourceExhausted, OutOfDiskSpace
+		433, 449, 450, 462, // AdmissionQueueOverflow, RateLimitExceeded, PooledConnectionAcquisitionRejected, IngressRequestRateLimitExceeded
+		406, 412, 453, 13388, 10045600, // a migration, resharding or upgrade is under way
 	)
 }
 
@@ -179,6 +184,6 @@ func blamesRow(err error) bool {
 		11000, 121, // DuplicateKey, DocumentValidationFailure
 		2, 15, 52, 53, 56, 57, 61, 66, // BadValue, Overflow, DollarPrefixedFieldName, InvalidIdField, EmptyFieldName, DottedFieldName, ShardKeyNotFound, ImmutableField
 		10334, 17419, 17420, // too large, as sent or after an update or upsert
-		171, 16746, 16755, 16766, 17261, 17262, 17280, // no index key can be made of it: arrays, geometry, hashed, text, length
+		171, 201, 16746, 16755, 16766, 17261, 17262, 17280, // no index key can be made of it: arrays, geometry, hashed, text, length
 	)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -17,6 +18,7 @@ import (
 const (
 	checkpoints = "_pawl_checkpoints"
 	blobs       = "_pawl_blobs"
+	staging     = "_pawl_staging"
 )
 
 // claimWait is how long a claim waits for the checkpoint before it ends the holder's transaction again.
@@ -127,9 +129,12 @@ func (l *ledger) Claim(ctx context.Context, next func(connector.Checkpoint) (con
 		brief, cancel := context.WithTimeout(ctx, wait)
 		err = l.replace(brief, stored.Claim, stored.public().Version, claimed)
 		cancel()
-		if mongo.IsTimeout(err) && ctx.Err() == nil && wait < lifetime {
+		switch {
+		case err == nil:
+			return claimed, l.clearStages(ctx, claimed.Epoch)
+		case mongo.IsTimeout(err) && ctx.Err() == nil && wait < lifetime:
 			wait *= 2 // it may be the majority that is slow
-		} else if !errors.Is(err, connector.ErrFenced) {
+		case !errors.Is(err, connector.ErrFenced):
 			return claimed, err
 		}
 	}
@@ -167,6 +172,9 @@ func (l *ledger) Forget(ctx context.Context) error {
 		return err
 	}
 	if err := l.makeWay(ctx, stored); err != nil {
+		return err
+	}
+	if err := l.clearStages(ctx, math.MaxUint64); err != nil {
 		return err
 	}
 	return l.transact(ctx, func(ctx context.Context) error {

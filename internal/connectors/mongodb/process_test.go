@@ -15,7 +15,7 @@ import (
 
 func (f fixture) options() string {
 	with := "'connector' = 'mongodb'"
-	for name, value := range f.given {
+	for name, value := range f.Given {
 		with += fmt.Sprintf(", '%s' = '%s'", name, value)
 	}
 	return with
@@ -33,7 +33,7 @@ func TestProcess(t *testing.T) {
 			return process.Table{
 				With: f.with("uri", uri(testserver.MongoDBLogin, relay.Address())+"&timeoutMS=4000").options(),
 				Rows: func() (rows []string) {
-					for _, line := range contract.Lines(f.rows()...) {
+					for _, line := range contract.Lines(f.Rows()...) {
 						rows = append(rows, strings.Replace(line, " ", ",", 1))
 					}
 					return rows
@@ -44,16 +44,16 @@ func TestProcess(t *testing.T) {
 }
 
 func TestARejectedRowBecomesADeadLetter(t *testing.T) {
-	f := create(t, ddl(integer), `"validator": {"a": {"$ne": 2}}`)
+	f := create(t, contract.DDL(integer), `"validator": {"a": {"$ne": 2}}`)
 	script := fmt.Sprintf(`
-CREATE TABLE numbers (a INT) WITH ('connector' = 'datagen', 'fields.a.kind' = 'sequence', 'fields.a.start' = '1', 'fields.a.end' = '3');
+CREATE TABLE numbers (a INT) WITH ('connector' = 'datagen', 'fields.a.kind' = 'sequence', 'fields.a.Start' = '1', 'fields.a.end' = '3');
 CREATE TABLE copies (a INT) WITH (%s, 'sink.buffer-flush.max-rows' = '100', 'sink.delivery-guarantee' = 'at-least-once');
-SET 'pawl.dead-letter.table' = 'rejects';
+SET 'pawl.dead-letter.Table' = 'rejects';
 INSERT INTO copies SELECT * FROM numbers;
 SELECT reason FROM rejects;`, f.options())
 	letters := clitest.Run(t, t.TempDir(), "sql", "--until-drained", "--format", "jsonl", "-e", script)
 	if strings.Count(letters, "failed validation") != 1 {
 		t.Errorf("the dead letters are:\n%s", letters)
 	}
-	same(t, contract.Lines(f.rows()...), "1", "3")
+	contract.Same(t, contract.Lines(f.Rows()...), "1", "3")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAScanResumesAcrossTypesOfID(t *testing.T) {
-	f := create(t, ddl(integer))
+	f := create(t, contract.DDL(integer))
 	var want []string
 	for i, id := range []string{`null`, `-1.5`, `7`, `"$a"`, `"b"`, `{"x": 1}`, `{"$oid": "65e079f0aabbccddeeff0011"}`, `true`, `{"$date": "2024-01-01T00:00:00Z"}`} {
 		f.put(fmt.Sprintf(`{"_id": %s, "a": %d}`, id, i))
@@ -20,27 +20,27 @@ func TestAScanResumesAcrossTypesOfID(t *testing.T) {
 	var got []string
 	var at connector.Offsets
 	for range len(want) + 1 {
-		r := f.reader(at)
+		r := f.Reader(at)
 		r.Request.MaxRecords = 1
 		_, rows, err := r.Next()
 		got, at = append(got, contract.Lines(must(rows, err)...)...), r.Request.At
 	}
-	same(t, got, want...)
+	contract.Same(t, got, want...)
 }
 
 func TestAResumedScanSeeksInTheIndex(t *testing.T) {
-	f := create(t, keyed(ddl(integer), 0))
+	f := create(t, keyed(contract.DDL(integer), 0))
 	var rows [][]any
 	for i := range 500 {
 		rows = append(rows, []any{i})
 	}
-	f.insert(f.batch(rows...))
-	r := f.reader(nil)
+	f.Insert(f.Batch(rows...))
+	r := f.Reader(nil)
 	r.Request.MaxRecords = 490
 	_, _, err := r.Next()
 	must(0, err)
 	f.do(`{"profile": 2}`)
-	same(t, []int{len(contract.Lines(r.Drain()...))}, 10)
+	contract.Same(t, []int{len(contract.Lines(r.Drain()...))}, 10)
 	f.do(`{"profile": 0}`)
 	query := f.do(`{"find": "system.profile", "filter": {"command.find": "@"}}`).Lookup("cursor", "firstBatch", "0").Document()
 	if n := query.Lookup("keysExamined").AsInt64() + query.Lookup("docsExamined").AsInt64(); n > 30 {
@@ -50,7 +50,7 @@ func TestAResumedScanSeeksInTheIndex(t *testing.T) {
 
 func TestValuesAreExactOrRefused(t *testing.T) {
 	big, money := types.Of(types.BigInt), types.DecimalOf(6, 2)
-	f := create(t, ddl(text))
+	f := create(t, contract.DDL(text))
 	for i, c := range []struct {
 		typ connector.Type
 		// want is empty if the value is refused.
@@ -67,38 +67,38 @@ func TestValuesAreExactOrRefused(t *testing.T) {
 		{text, `1`, `"{\"_value\": {\"$numberInt\": \"1\"}}"`}, {text, `null`, "NULL"}, {text.Required(), `null`, ""},
 		{types.ArrayOf(integer), `[1, "x"]`, ""}, {types.MapOf(text, integer), `{"k": true}`, ""}, {types.Of(types.Boolean), `1`, ""},
 	} {
-		f.table.Columns = []connector.Field{{Name: "n", Type: integer}, {Name: "v", Type: c.typ}}
+		f.Table.Columns = []connector.Field{{Name: "n", Type: integer}, {Name: "v", Type: c.typ}}
 		f.do(`{"delete": "@", "deletes": [{"q": {}, "limit": 0}]}`)
 		f.put(fmt.Sprintf(`{"_id": %d, "n": 1, "v": %s}`, i, c.stored))
-		r := f.reader(nil)
+		r := f.Reader(nil)
 		got := strings.TrimPrefix(strings.Join(contract.Lines(r.Drain()...), ""), "1 ")
 		if got != c.want {
 			t.Errorf("%s as %s is %q, want %q", c.stored, c.typ, got, c.want)
 		} else if c.want == "" {
-			fails(t, r.Rejected[0], fmt.Sprintf(`_id %d: column "v"`, i))
+			contract.Fails(t, r.Rejected[0], fmt.Sprintf(`_id %d: column "v"`, i))
 		}
 	}
 }
 
 func TestALookupMatchesAsSQLDoes(t *testing.T) {
-	f := create(t, ddl(text, types.Of(types.BigInt)), `"collation": {"locale": "en", "strength": 2}`)
+	f := create(t, contract.DDL(text, types.Of(types.BigInt)), `"collation": {"locale": "en", "strength": 2}`)
 	f.put(`{"a": "x", "b": 1}`, `{"a": "X", "b": 2.0}`, `{"a": ["x"], "b": 3}`)
-	same(t, must(f.fetch([]int{0}, []any{"x"})), `"x" 1`)
-	same(t, must(f.fetch([]int{1}, []any{2})), `"X" 2`)
+	contract.Same(t, must(f.Fetch([]int{0}, []any{"x"})), `"x" 1`)
+	contract.Same(t, must(f.Fetch([]int{1}, []any{2})), `"X" 2`)
 
 	keys := [][]any{{"x", 1}}
 	for i := range 600 {
 		keys = append(keys, []any{"y", i})
 	}
-	same(t, must(f.fetch([]int{0, 1}, append(keys, []any{"X", 1}, []any{"X", 2})...)), `"X" 2`, `"x" 1`)
+	contract.Same(t, must(f.Fetch([]int{0, 1}, append(keys, []any{"X", 1}, []any{"X", 2})...)), `"X" 2`, `"x" 1`)
 
 	f.put(`{"_id": "bad", "a": "z", "b": 1.5}`)
-	_, err := f.fetch([]int{0}, []any{"z"})
-	fails(t, err, `_id "bad"`, `column "b"`, "1.5")
+	_, err := f.Fetch([]int{0}, []any{"z"})
+	contract.Fails(t, err, `_id "bad"`, `column "b"`, "1.5")
 
 	misspelt := f.with("collection", f.name+"s")
-	_, err = misspelt.fetch([]int{0}, []any{"x"})
-	fails(t, err, "has no collection", "did you mean")
-	_, _, err = misspelt.reader(nil).Next()
-	fails(t, err, "has no collection")
+	_, err = misspelt.Fetch([]int{0}, []any{"x"})
+	contract.Fails(t, err, "has no collection", "did you mean")
+	_, _, err = misspelt.Reader(nil).Next()
+	contract.Fails(t, err, "has no collection")
 }

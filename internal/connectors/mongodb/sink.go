@@ -6,12 +6,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
-type sink struct{ *table }
+type sink struct {
+	*table
+	mu sync.Mutex
+	// db is nil until a writer stages something.
+	db *mongo.Database
+}
 
 func newSink(ddl connector.Table, _ connector.Feed) (connector.Sink, error) {
 	t, err := newTable(ddl)
@@ -24,24 +32,33 @@ func newSink(ddl connector.Table, _ connector.Feed) (connector.Sink, error) {
 	if key := t.Fields(t.PrimaryKey); len(key) == 1 && key[0].Type.Kind == types.Array {
 		return nil, fmt.Errorf("column %q is an array, which an _id cannot be", key[0].Name)
 	}
-	if t.collection == checkpoints || t.collection == blobs {
+	if t.collection == checkpoints || t.collection == blobs || t.collection == staging {
 		return nil, fmt.Errorf("the collection %s is kept for checkpoints", t.collection)
 	}
-	return sink{t}, nil
+	return &sink{table: t}, nil
 }
 
-func (s sink) ID() string             { return s.id() }
-func (s sink) Store() connector.Store { return s.database }
-func (s sink) Close() error           { return nil }
+func (s *sink) ID() string             { return s.id() }
+func (s *sink) Store() connector.Store { return s.database }
 
-func (s sink) Changes() connector.ChangeMode {
+func (s *sink) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.db != nil {
+		disconnect(s.db)
+	}
+	s.db = nil
+	return nil
+}
+
+func (s *sink) Changes() connector.ChangeMode {
 	if len(s.PrimaryKey) > 0 {
 		return connector.Upsert
 	}
 	return connector.InsertOnly
 }
 
-func (s sink) Prepare(ctx context.Context) error {
+func (s *sink) Prepare(ctx context.Context) error {
 	db, err := s.database.connectToWrite(ctx)
 	if err != nil {
 		return err

@@ -20,14 +20,21 @@ const lifetime = time.Minute
 
 // txn begins on the server only in Commit. MongoDB runs one command of a transaction at a time, so
 // workers would gain nothing by writing into it.
-type txn struct{ *ledger }
+type txn struct {
+	*ledger
+	attempt string
+	// unstaged is set once a command has been taken out of the staging collection.
+	unstaged bool
+}
 
-func (l *ledger) Begin(context.Context, string) (connector.Txn, error) { return txn{l}, nil }
+func (l *ledger) Begin(_ context.Context, attempt string) (connector.Txn, error) {
+	return &txn{ledger: l, attempt: attempt}, nil
+}
 
-func (txn) Handle() []byte        { return nil }
-func (txn) Abort(context.Context) {}
+func (*txn) Handle() []byte        { return nil }
+func (*txn) Abort(context.Context) {}
 
-func (t txn) Commit(ctx context.Context, c connector.Commit) error {
+func (t *txn) Commit(ctx context.Context, c connector.Commit) error {
 	return t.transact(ctx, func(ctx context.Context) error {
 		if err := t.replace(ctx, t.claim, c.Expect, c.Checkpoint); err != nil {
 			return err
@@ -37,13 +44,22 @@ func (t txn) Commit(ctx context.Context, c connector.Commit) error {
 				return err
 			}
 		}
+		if t.unstaged {
+			if err := t.clearStrays(ctx, c.Expect.Epoch); err != nil {
+				return err
+			}
+		}
 		return t.database.explain(t.changeBlobs(ctx, c.Put, c.Delete))
 	})
 }
 
-func (t txn) apply(ctx context.Context, receipt []byte) error {
-	for command, rest, ok := bsoncore.ReadDocument(receipt); ok; command, rest, ok = bsoncore.ReadDocument(rest) {
-		if err := t.db.RunCommand(ctx, bson.Raw(command)).Err(); blamesRow(err) {
+func (t *txn) apply(ctx context.Context, receipt []byte) error {
+	for listed, rest, ok := bsoncore.ReadDocument(receipt); ok; listed, rest, ok = bsoncore.ReadDocument(rest) {
+		command, err := t.unstage(ctx, bson.Raw(listed))
+		if err != nil {
+			return err
+		}
+		if err := t.db.RunCommand(ctx, command).Err(); blamesRow(err) {
 			return connector.Mark(t.database.explain(err), connector.ErrRejected)
 		} else if err != nil {
 			return t.database.explain(err)
@@ -52,7 +68,7 @@ func (t txn) apply(ctx context.Context, receipt []byte) error {
 	return nil
 }
 
-func (t txn) changeBlobs(ctx context.Context, put []connector.Blob, remove []string) error {
+func (t *txn) changeBlobs(ctx context.Context, put []connector.Blob, remove []string) error {
 	var changes []mongo.WriteModel
 	for _, b := range put {
 		changes = append(changes, mongo.NewInsertOneModel().SetDocument(blob{t.blobID(b.Name), t.job, b.Data}))

@@ -26,6 +26,8 @@ type commands struct {
 	data []byte
 	// start is where the open command begins, and count how many statements it has.
 	start, count int
+	// passed is the commands that a remote writer has taken out of data, or their stubs.
+	passed []byte
 }
 
 func newCommands(verb, collection, statements string, bypass bool) commands {
@@ -55,15 +57,28 @@ func (c *commands) close() []byte {
 	return c.data
 }
 
-// writer's receipt is the commands that write its rows. Nothing is sent before the commit.
+// takeClosed passes on the commands that are whole, and keeps the open one.
+func (c *commands) takeClosed(pass func(to, commands []byte) ([]byte, error)) (err error) {
+	if c.count == 0 {
+		c.start = len(c.data)
+	}
+	if c.start > 0 {
+		c.passed, err = pass(c.passed, c.data[:c.start])
+		c.data, c.start = append(c.data[:0], c.data[c.start:]...), 0
+	}
+	return err
+}
+
+// writer's receipt is the commands that write its rows. None is run before the commit.
 type writer struct {
-	sink
+	*sink
+	attempt       connector.Attempt
 	puts, deletes commands
 	statement     []byte
 }
 
-func (s sink) NewWriter(context.Context, connector.Attempt) (connector.Writer, error) {
-	w := &writer{sink: s, deletes: newCommands("delete", s.collection, "deletes", false)}
+func (s *sink) NewWriter(_ context.Context, attempt connector.Attempt) (connector.Writer, error) {
+	w := &writer{sink: s, attempt: attempt, deletes: newCommands("delete", s.collection, "deletes", false)}
 	if w.puts = newCommands("insert", s.collection, "documents", s.Options.Bool(optBypass)); len(s.PrimaryKey) > 0 {
 		w.puts = newCommands("update", s.collection, "updates", s.Options.Bool(optBypass))
 	}
@@ -71,16 +86,29 @@ func (s sink) NewWriter(context.Context, connector.Attempt) (connector.Writer, e
 }
 
 // Finish puts deletes first, since they may free a value of a unique index.
-func (w *writer) Finish(context.Context) ([]byte, error) {
-	if w.deletes.data == nil {
-		return w.puts.close(), nil
+func (w *writer) Finish(ctx context.Context) ([]byte, error) {
+	deletes, puts := w.deletes.close(), w.puts.close()
+	if w.attempt.Remote {
+		err := w.stageClosed(ctx)
+		return append(w.deletes.passed, w.puts.passed...), err
 	}
-	return append(w.deletes.close(), w.puts.close()...), nil
+	if deletes == nil {
+		return puts, nil
+	}
+	return append(deletes, puts...), nil
+}
+
+func (w *writer) stageClosed(ctx context.Context) error {
+	stage := func(to, commands []byte) ([]byte, error) { return w.stage(ctx, w.attempt, to, commands) }
+	if err := w.deletes.takeClosed(stage); err != nil {
+		return err
+	}
+	return w.puts.takeClosed(stage)
 }
 
 func (w *writer) Discard() { w.puts.data, w.deletes.data = nil, nil }
 
-func (w *writer) Write(_ context.Context, rows connector.Batch) (faults []connector.RowError, _ error) {
+func (w *writer) Write(ctx context.Context, rows connector.Batch) (faults []connector.RowError, _ error) {
 	s := w.newStatements(rows)
 	for row := range rows.Rows {
 		var err error
@@ -105,6 +133,9 @@ func (w *writer) Write(_ context.Context, rows connector.Batch) (faults []connec
 		if len(to.data) > maxReceiptBytes {
 			return nil, connector.Mark(errors.New("the rows are too many for one MongoDB transaction"), connector.ErrTooLarge)
 		}
+	}
+	if w.attempt.Remote {
+		return faults, w.stageClosed(ctx)
 	}
 	return faults, nil
 }
