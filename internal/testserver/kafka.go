@@ -22,7 +22,8 @@ type Broker struct {
 	*Server
 	// Relay is a second plain listener. A client that starts from it sends all through it.
 	Relay *Relay
-	// Secure takes SASL over TLS. The user "plain" has the password KafkaPassword.
+	// Secure takes SASL over TLS. The user "plain" has the password KafkaPassword, and an
+	// OAuth token needs no signature.
 	Secure string
 	// Mutual takes TLS from a client that has the broker's own key.
 	Mutual string
@@ -84,10 +85,11 @@ listener.security.protocol.map=PLAIN:PLAINTEXT,RELAYED:PLAINTEXT,SECURE:SASL_SSL
 inter.broker.listener.name=PLAIN
 controller.listener.names=CONTROLLER
 log.dirs=data
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
 listener.name.secure.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_plain='%[7]s';
 listener.name.secure.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.secure.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.secure.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 listener.name.mutual.ssl.client.auth=required
 ssl.keystore.type=PEM
 ssl.keystore.location=key.pem

@@ -21,6 +21,8 @@ type cluster struct {
 	clientConfig
 	mu     sync.Mutex
 	client *kgo.Client
+	// quota outlasts a producer, as the client's own pause does.
+	quota throttle
 }
 
 func (c *cluster) connect() (*kgo.Client, error) {

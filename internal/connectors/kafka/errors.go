@@ -20,7 +20,7 @@ func classify(err error) error {
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	switch {
-	case err == nil, errors.Is(err, context.Canceled):
+	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, errNoToken):
 		return err
 	case distrusted:
 		return fmt.Errorf("%w; check '%s.location'", err, trustStore)

@@ -43,6 +43,8 @@ type fetched struct {
 	next    int64
 	// end is how far the partition could be read.
 	end int64
+	// size is how many bytes were sent.
+	size int
 }
 
 const (
@@ -100,7 +102,7 @@ func (f *fetched) take(p *kmsg.FetchResponseTopicPartition, v view) error {
 	if err != nil {
 		return err
 	}
-	if f.end = p.HighWatermark; v == committedData {
+	if f.end, f.size = p.HighWatermark, len(p.RecordBatches); v == committedData {
 		f.end = p.LastStableOffset
 	}
 	upcoming, aborting := p.AbortedTransactions, map[int64]bool{}
@@ -129,6 +131,7 @@ func (f *fetched) take(p *kmsg.FetchResponseTopicPartition, v view) error {
 }
 
 // scan visits the batches from a cursor on, until it has passed the offset to. It returns where it got to.
+// The first fetch asks for size bytes, and each later one for about what is left.
 func (c *cluster) scan(ctx context.Context, at cursor, to int64, v view, size int32, visit func(batch) error) (next int64, err error) {
 	for at.offset < to {
 		all, err := c.fetch(ctx, []cursor{at}, v, size, time.Second)
@@ -143,9 +146,13 @@ func (c *cluster) scan(ctx context.Context, at cursor, to int64, v view, size in
 				return at.offset, err
 			}
 		}
-		at.offset = all[0].next
+		next := all[0].next
+		at.offset, size = next, fetchSize(float64(all[0].size)*float64(to-next)/float64(next-at.offset))
 	}
 	return at.offset, nil
 }
+
+// fetchSize is what to ask for when about so many bytes are wanted. Whatever comes past them is wasted.
+func fetchSize(wanted float64) int32 { return int32(min(max(wanted, 0)+1<<10, scanBytes)) }
 
 var errNoProgress = errors.New("the broker sends nothing at offset")

@@ -72,7 +72,7 @@ func (q *queue) give(plan *connector.Plan, c claim, spanWeight int64) {
 	default:
 		c.to = max(q.reach(), q.from)
 	}
-	from, weight := q.from, int64(0)
+	from, size, weight := q.from, int64(0), int64(0)
 	q.unplanned = 0
 	for i, b := range q.batches {
 		if i >= c.batches {
@@ -83,9 +83,9 @@ func (q *queue) give(plan *connector.Plan, c claim, spanWeight int64) {
 		if last {
 			to = c.to
 		}
-		if weight += b.weight(); last || weight >= spanWeight {
-			plan.Spans = append(plan.Spans, connector.Span{Split: q.split, Spec: encodeSpan(position{from, q.topicID}, to), Weight: weight})
-			from, weight = to, 0
+		if size, weight = size+int64(len(b)), weight+b.weight(); last || weight >= spanWeight {
+			plan.Spans = append(plan.Spans, connector.Span{Split: q.split, Spec: spanSpec{position{from, q.topicID}, to, size}.encode(), Weight: weight})
+			from, size, weight = to, 0, 0
 		}
 	}
 	if c.batches == 0 && c.to > q.from {

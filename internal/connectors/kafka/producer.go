@@ -7,11 +7,14 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/pawl-sql/pawl/connector"
 )
 
 // producer is one epoch of a transactional id. After any failure it is dropped, and a new epoch
@@ -24,6 +27,8 @@ type producer struct {
 	// leaders is filled as topics are first written.
 	leaders   map[place]int32
 	sequences map[place]int32
+	// began is when the last transaction did.
+	began time.Time
 }
 
 // load is the batches of one transaction, in order for each partition.
@@ -61,6 +66,10 @@ func (p *producer) coordinate(ctx context.Context, request func() error) error {
 // commit writes a load in one transaction, and returns when readers can see it.
 func (p *producer) commit(ctx context.Context, l load) error {
 	if err := p.findLeaders(ctx, l); err != nil {
+		return err
+	}
+	// A pause that a quota has imposed must not count against this transaction's time.
+	if err := sleep(ctx, p.cluster.quota.left()); err != nil {
 		return err
 	}
 	if err := p.begin(ctx, l); err != nil {
@@ -112,6 +121,7 @@ func (p *producer) findLeaders(ctx context.Context, l load) error {
 }
 
 func (p *producer) begin(ctx context.Context, l load) error {
+	p.began = time.Now()
 	byTopic := map[string][]int32{}
 	for at := range l {
 		byTopic[at.topic] = append(byTopic[at.topic], at.index)
@@ -167,8 +177,33 @@ func (p *producer) send(ctx context.Context, leader int32, share load) error {
 				}
 			}
 		}
+		pause := time.Duration(response.ThrottleMillis) * time.Millisecond
+		if p.cluster.quota.extend(pause); len(share) > 0 && time.Since(p.began)+pause > transactionTimeout*3/4 {
+			return connector.Mark(fmt.Errorf("at the rate that broker %d and its quota allow, the batch would outlast its transaction", leader), connector.ErrTooLarge)
+		}
 	}
 	return nil
+}
+
+// throttle is how long brokers want no records for. One that is past its quota takes a request,
+// and names a pause after it that has no upper bound.
+type throttle struct {
+	mu    sync.Mutex
+	until time.Time
+}
+
+func (t *throttle) extend(pause time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until := time.Now().Add(pause); until.After(t.until) {
+		t.until = until
+	}
+}
+
+func (t *throttle) left() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Until(t.until)
 }
 
 // abort raises the epoch. Unlike ending the transaction, that also shuts out a batch that is still

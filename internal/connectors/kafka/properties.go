@@ -30,6 +30,7 @@ const (
 	protocolOption    = "properties.security.protocol"
 	mechanismOption   = "properties.sasl.mechanism"
 	jaasOption        = "properties.sasl.jaas.config"
+	tokenOption       = "properties.sasl.oauthbearer.token.endpoint.url"
 	hostCheckOption   = "properties.ssl.endpoint.identification.algorithm"
 	trustStore        = "properties.ssl.truststore"
 	keyStore          = "properties.ssl.keystore"
@@ -45,8 +46,9 @@ func clientOptions() []connector.Option {
 		{Name: clientIDOption, Default: "pawl", Doc: "the name that brokers log and apply quotas to"},
 		{Name: timeoutOption, Type: connector.IntOption, Default: "10000", Doc: "how long to wait for a broker's answer"},
 		{Name: protocolOption, Default: "PLAINTEXT", Choices: []string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, Doc: "how to connect"},
-		{Name: mechanismOption, Choices: []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, Doc: "how to log in"},
+		{Name: mechanismOption, Choices: []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"}, Doc: "how to log in"},
 		{Name: jaasOption, Secret: true, Doc: `the login, as in '…PlainLoginModule required username="me" password="secret";'`},
+		{Name: tokenOption, Doc: "for OAUTHBEARER, where to get a token: an issuer's https: address, or a file: that holds one"},
 		{Name: hostCheckOption, Default: "https", Choices: []string{"https", ""}, Doc: "if empty, a broker's certificate need not name its host"},
 		{Name: trustStore + ".location", Doc: "a PEM or PKCS #12 file of the authorities to trust"},
 		{Name: trustStore + ".password", Secret: true, Doc: "the trust store's password"},
@@ -89,20 +91,23 @@ func parseClient(o connector.Options) (c clientConfig, err error) {
 		return c, refuse(serversOption, "it is empty")
 	}
 	if strings.HasPrefix(o.Text(protocolOption), "SASL") {
-		c.login, err = parseLogin(o)
+		c.login, err = parseLogin(o, c.timeout)
 	}
 	return c, err
 }
 
-func parseLogin(o connector.Options) (sasl.Mechanism, error) {
+func parseLogin(o connector.Options, timeout time.Duration) (sasl.Mechanism, error) {
 	fields := map[string]string{}
-	pairs := regexp.MustCompile(`(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;"']+)`)
+	pairs := regexp.MustCompile(`([\w.]+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;"']+)`)
 	for _, pair := range pairs.FindAllStringSubmatch(o.Text(jaasOption), -1) {
 		value := pair[2]
 		if value[0] == '"' || value[0] == '\'' {
 			value = regexp.MustCompile(`\\(.)`).ReplaceAllString(value[1:len(value)-1], "$1")
 		}
 		fields[pair[1]] = value
+	}
+	if o.Text(mechanismOption) == "OAUTHBEARER" {
+		return parseOAuth(o.Text(tokenOption), fields, timeout)
 	}
 	user, password := fields["username"], fields["password"]
 	if user == "" || password == "" {
@@ -117,7 +122,7 @@ func parseLogin(o connector.Options) (sasl.Mechanism, error) {
 	case "SCRAM-SHA-512":
 		return hashed.AsSha512Mechanism(), nil
 	}
-	return nil, refuse(mechanismOption, "SASL needs it to be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+	return nil, refuse(mechanismOption, "SASL needs it to be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 }
 
 // security reads the key files, so it is called only on connecting.

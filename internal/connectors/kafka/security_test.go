@@ -110,6 +110,8 @@ func TestBadOptions(t *testing.T) {
 		groupOption:             {startup + ".mode", groupOffsets},
 		"timestamp-millis":      {bounded + ".mode", byTimestamp},
 		"partition:0,offset:42": {startup + ".mode", specificOffsets, startup + ".specific-offsets", "partition:0,offset:4x"},
+		"https://host/token":    {protocolOption, "SASL_SSL", mechanismOption, "OAUTHBEARER"},
+		"clientId=":             {protocolOption, "SASL_SSL", mechanismOption, "OAUTHBEARER", tokenOption, "https://127.0.0.1:1/token"},
 		"username=":             {protocolOption, "SASL_SSL", mechanismOption, "PLAIN"},
 	} {
 		_, err := base.connector.NewSource(base.with(options...).declared(), base.scan(false))

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/connectors/contract"
@@ -184,9 +183,7 @@ func TestFailedRunLeavesNoOpenTransaction(t *testing.T) {
 		t.Fatalf("a lost commit gave %v", err)
 	}
 	check(t, r.Close())
-	request := kmsg.NewPtrDescribeTransactionsRequest()
-	request.TransactionalIDs = []string{r.Ledger.(*ledger).name}
-	if state := must(request.RequestWith(t.Context(), f.client)).TransactionStates[0].State; !strings.HasSuffix(state, "Abort") {
+	if state := f.transaction(r).State; !strings.HasSuffix(state, "Abort") {
 		t.Fatalf("the transaction is %s", state)
 	}
 }

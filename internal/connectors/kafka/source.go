@@ -2,9 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -15,7 +12,8 @@ import (
 )
 
 // source plans from what its prefetcher holds, so it knows the size of each span and where its
-// markers and aborted records are. A worker that does not share the prefetcher fetches for itself.
+// markers and aborted records are. A worker in another process has no use for what is held here,
+// and fetches for itself: once the source sees that happen, it plans by a [survey] instead.
 type source struct {
 	*table
 	cluster      *cluster
@@ -26,7 +24,12 @@ type source struct {
 	untilDrained bool
 
 	prefetcher atomic.Pointer[prefetcher]
+	readHere   atomic.Bool
 	// The rest belongs to Plan and Wait.
+	firstSpan *connector.Span
+	// densities is nil until spans have been read elsewhere. From then on survey stands in for the prefetcher.
+	densities  map[string]density
+	survey     *survey
 	partitions []partition
 	discoverAt time.Time
 	// starts and stops are resolved once, so that a batch that is thrown away does not move them.
@@ -70,13 +73,15 @@ func (s *source) Acknowledge(_ context.Context, _ string, at connector.Offsets) 
 }
 
 func (s *source) Close() error {
-	s.stopPrefetching()
+	s.unfollow()
 	s.group.flush()
 	s.cluster.close()
 	return nil
 }
 
-func (s *source) stopPrefetching() {
+// unfollow makes the next plan begin again.
+func (s *source) unfollow() {
+	s.survey = nil
 	if p := s.prefetcher.Swap(nil); p != nil {
 		p.stop()
 	}
@@ -86,12 +91,41 @@ func (s *source) Plan(ctx context.Context, request connector.Request) (plan conn
 	if err := s.discover(ctx); err != nil {
 		return plan, err
 	}
+	if s.densities == nil && s.wasReadElsewhere(request.At) {
+		s.densities = map[string]density{}
+	}
+	if s.turn++; s.densities != nil {
+		plan, err = s.planBySurvey(ctx, request)
+	} else {
+		plan, err = s.planFromPrefetcher(ctx, request)
+	}
+	if s.firstSpan == nil && len(plan.Spans) > 0 {
+		s.firstSpan = &plan.Spans[0]
+	}
+	plan.Done = err == nil && s.ends() && len(plan.Splits) == 0
+	return plan, err
+}
+
+// wasReadElsewhere reports whether the offsets have passed a span, though none was read here.
+func (s *source) wasReadElsewhere(at connector.Offsets) bool {
+	if s.firstSpan == nil || s.readHere.Load() {
+		return false
+	}
+	spec, _ := decodeSpanSpec(s.firstSpan.Spec)
+	now, err := decodePosition(at[s.firstSpan.Split])
+	return err == nil && now.offset > spec.from.offset
+}
+
+func (s *source) planFromPrefetcher(ctx context.Context, request connector.Request) (plan connector.Plan, err error) {
 	p := s.prefetcher.Load()
 	// A fetch fails whenever a leader moves. Only a failure to begin again is worth reporting.
 	if p == nil || !p.seek(request.At) {
-		if p, plan.Moved, err = s.restart(ctx, request.At); err != nil {
+		var queues []*queue
+		if queues, plan.Moved, err = s.restart(ctx, request.At); err != nil {
 			return plan, err
 		}
+		p = startPrefetcher(s.cluster, s.view, queues)
+		s.prefetcher.Store(p)
 	}
 	err = p.await(ctx, func() bool {
 		return p.hasInput() || !slices.ContainsFunc(p.queues, func(q *queue) bool { return q.backlog(q.from) > 0 })
@@ -101,16 +135,26 @@ func (s *source) Plan(ctx context.Context, request connector.Request) (plan conn
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.failure != nil {
-		return plan, p.failure
+	if p.failure == nil {
+		p.deal(&plan, request, s.turn)
 	}
-	s.turn++
-	p.deal(&plan, request, s.turn)
-	plan.Done = s.ends() && len(plan.Splits) == 0
-	return plan, nil
+	return plan, p.failure
 }
 
-// discover stops the prefetcher if the partitions have changed.
+func (s *source) planBySurvey(ctx context.Context, request connector.Request) (plan connector.Plan, err error) {
+	if s.survey != nil && s.survey.continues(request.At) && s.survey.plan(ctx, &plan, request, s.turn) == nil {
+		return plan, nil
+	}
+	var queues []*queue
+	if queues, plan.Moved, err = s.restart(ctx, request.At); err != nil {
+		return plan, err
+	}
+	s.survey = &survey{s.cluster, s.view, s.partitions, queues, s.densities}
+	err = s.survey.plan(ctx, &plan, request, s.turn)
+	return plan, err
+}
+
+// discover begins again if the partitions have changed.
 func (s *source) discover(ctx context.Context) error {
 	if s.discoverAt.IsZero() || time.Now().Before(s.discoverAt) {
 		return nil
@@ -118,7 +162,7 @@ func (s *source) discover(ctx context.Context) error {
 	before := s.partitions
 	err := s.describe(ctx)
 	if err != nil || !slices.Equal(before, s.partitions) {
-		s.stopPrefetching()
+		s.unfollow()
 	}
 	return err
 }
@@ -133,9 +177,9 @@ func (s *source) describe(ctx context.Context) (err error) {
 	return nil
 }
 
-// restart checks the offsets against the partitions, gives new partitions theirs, and fetches from there.
-func (s *source) restart(ctx context.Context, at connector.Offsets) (*prefetcher, connector.Offsets, error) {
-	s.stopPrefetching()
+// restart checks the offsets against the partitions, gives new partitions theirs, and returns empty queues that begin there.
+func (s *source) restart(ctx context.Context, at connector.Offsets) ([]*queue, connector.Offsets, error) {
+	s.unfollow()
 	if err := s.describe(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -165,9 +209,7 @@ func (s *source) restart(ctx context.Context, at connector.Offsets) (*prefetcher
 	if len(at)+len(moved) == 0 {
 		moved[begun] = position{}.encode()
 	}
-	p := startPrefetcher(s.cluster, s.view, queues)
-	s.prefetcher.Store(p)
-	return p, moved, nil
+	return queues, moved, nil
 }
 
 // resolveStart returns where a job with no offsets begins.
@@ -222,59 +264,16 @@ func (s *source) resume(p partition, at connector.Offsets, e extent) (offset int
 }
 
 func (s *source) Wait(ctx context.Context, at connector.Offsets) error {
-	p := s.prefetcher.Load()
-	if p == nil || !p.seek(at) {
-		return nil
-	}
 	waiting := ctx
 	if !s.discoverAt.IsZero() {
 		var cancel context.CancelFunc
 		waiting, cancel = context.WithDeadline(ctx, s.discoverAt)
 		defer cancel()
 	}
-	if p.await(waiting, p.hasInput) != nil {
-		return ctx.Err()
+	if p := s.prefetcher.Load(); p != nil && p.seek(at) {
+		_ = p.await(waiting, p.hasInput) // it fails only when the time is up
+	} else if s.survey != nil && s.survey.continues(at) {
+		s.survey.wait(waiting)
 	}
-	return nil
-}
-
-// A span's Spec is the position of its first record, and then the offset that it ends before.
-func encodeSpan(from position, to int64) []byte {
-	return binary.BigEndian.AppendUint64(from.encode(), uint64(to))
-}
-
-func (s *source) Read(ctx context.Context, span connector.Span, out connector.Output) ([]byte, error) {
-	at, named := parsePlace(span.Split)
-	from, err := decodePosition(span.Spec[:min(len(span.Spec), positionSize)])
-	if err != nil || !named || len(span.Spec) != positionSize+8 {
-		return nil, errors.Join(fmt.Errorf("a span of %s is damaged", span.Split), err)
-	}
-	to := int64(binary.BigEndian.Uint64(span.Spec[positionSize:]))
-	err = s.decoders.read(at, from.offset, to, out, func(visit func(batch) error) error {
-		return s.batches(ctx, cursor{partition{place: at, topicID: from.topicID}, from.offset}, to, visit)
-	})
-	return position{to, from.topicID}.encode(), err
-}
-
-func (s *source) batches(ctx context.Context, at cursor, to int64, visit func(batch) error) error {
-	if p := s.prefetcher.Load(); p != nil {
-		if batches, ok := p.held(at, to); ok {
-			for _, b := range batches {
-				if err := visit(b); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
-	}
-	partitions, err := s.cluster.describe(ctx, at.topic)
-	if err != nil {
-		return err
-	}
-	if int(at.index) >= len(partitions) {
-		return connector.Mark(fmt.Errorf("%s: %w", at.place, errNoTopic), connector.ErrTransient)
-	}
-	at.leader = partitions[at.index].leader
-	_, err = s.cluster.scan(ctx, at, to, s.view, scanBytes, visit)
-	return err
+	return ctx.Err()
 }

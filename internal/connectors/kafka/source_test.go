@@ -30,6 +30,16 @@ func (p Topic) awaitEnd(offset int64) {
 	eventually(p.t, "the markers", func() bool { return must(p.offsets(atEnd))[place{p.Name, 0}] == offset })
 }
 
+func (p Topic) deleteBefore(partition int32, offset int64) {
+	request := kmsg.NewPtrDeleteRecordsRequest()
+	request.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: p.Name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: partition, Offset: offset}}}}
+	p.client.ForceMetadataRefresh()
+	eventually(p.t, "the deletion", func() bool {
+		response, err := request.RequestWith(p.t.Context(), p.client)
+		return err == nil && response.Topics[0].Partitions[0].ErrorCode == 0
+	})
+}
+
 func readRows(t *testing.T, r *contract.Reader, count int) (all []connector.Batch) {
 	t.Helper()
 	eventually(t, "rows", func() bool {
@@ -148,9 +158,11 @@ func TestCompactionGaps(t *testing.T) {
 	p.send(records...)
 	p.send(&kgo.Record{Key: []byte("roll"), Value: []byte("41"), Timestamp: time.Now().Add(time.Second)})
 	eventually(t, "compaction", func() bool { return len(p.Records()) == 5 })
-	r := ids(p).reader(connector.Offsets{place{p.Name, 0}.String(): position{offset: 2}.encode()})
-	r.Request.MaxRecords = 4
-	shows(t, r.Drain(), "7", "40", "41")
+	f, at := ids(p), connector.Offsets{place{p.Name, 0}.String(): position{offset: 2}.encode()}
+	for _, r := range []*contract.Reader{f.reader(at), f.reader(at).Remotely(func() connector.Source { return f.source(f.scan(true)) })} {
+		r.Request.MaxRecords = 4
+		shows(t, r.Drain(), "7", "40", "41")
+	}
 }
 
 func TestLossIsReported(t *testing.T) {
@@ -160,9 +172,7 @@ func TestLossIsReported(t *testing.T) {
 	first.Drain()
 	at := first.Request.At
 	p.Send(0, "2", "3", "4")
-	request := kmsg.NewPtrDeleteRecordsRequest()
-	request.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: p.Name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 4}}}}
-	must(request.RequestWith(t.Context(), p.client))
+	p.deleteBefore(0, 4)
 	_, _, err := ids(p).reader(at).Next()
 	failsWith(t, err, p.Name+" partition 0: offsets 2 to 3 were deleted", skipOption)
 	shows(t, ids(p).with(skipOption, "true").reader(at).Drain(), "4")
