@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/cli"
 	"github.com/pawl-sql/pawl/internal/engine"
 	"github.com/pawl-sql/pawl/internal/results"
 	"github.com/pawl-sql/pawl/internal/sql"
@@ -45,17 +46,28 @@ func Run(ctx context.Context, script string, config Config) error {
 	if err != nil {
 		return err
 	}
-	var settings []engine.Setting
-	for _, key := range slices.Sorted(maps.Keys(config.Settings)) {
-		settings = append(settings, engine.Setting{Key: key, Value: config.Settings[key]})
-	}
-	e, err := engine.New(engine.Config{
-		Store: cmp.Or(config.Store, engine.DefaultStore), Settings: settings, UntilDrained: config.UntilDrained,
-		Style: cmp.Or(results.Style(config.Format), results.Table), Connectors: config.Connectors, Functions: config.functions(),
-		Stdout: cmp.Or(config.Stdout, io.Writer(os.Stdout)), Stderr: cmp.Or(config.Stderr, io.Writer(os.Stderr)),
-	})
+	e, err := engine.New(config.engine())
 	if err != nil {
 		return err
 	}
 	return errors.Join(e.Run(ctx, statements), e.Close())
+}
+
+// Main runs the pawl command line with the Connectors and Functions of config, and exits. The rest
+// of config gives defaults, which flags override.
+//
+// With --spark, the executors run this same program with other arguments. So it should call Main
+// first, with a config that does not depend on the machine.
+func Main(config Config) { os.Exit(cli.MainWith(config.engine(), os.Args[1:])) }
+
+func (config Config) engine() engine.Config {
+	var settings []engine.Setting
+	for _, key := range slices.Sorted(maps.Keys(config.Settings)) {
+		settings = append(settings, engine.Setting{Key: key, Value: config.Settings[key]})
+	}
+	return engine.Config{
+		Store: cmp.Or(config.Store, engine.DefaultStore), Settings: settings, UntilDrained: config.UntilDrained,
+		Style: cmp.Or(results.Style(config.Format), results.Table), Connectors: config.Connectors, Functions: config.functions(),
+		Stdout: cmp.Or(config.Stdout, io.Writer(os.Stdout)), Stderr: cmp.Or(config.Stderr, io.Writer(os.Stderr)),
+	}
 }

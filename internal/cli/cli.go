@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-sql/pawl/internal/engine"
 	"github.com/pawl-sql/pawl/internal/sql"
 	"github.com/pawl-sql/pawl/internal/suggest"
 )
@@ -26,7 +27,18 @@ const (
 )
 
 // Main runs the command that args name.
-func Main(args []string) (exitCode int) {
+func Main(args []string) (exitCode int) { return MainWith(engine.Config{}, args) }
+
+type baseKey struct{}
+
+// baseConfig returns what the program has given to MainWith.
+func baseConfig(command *cobra.Command) engine.Config {
+	base, _ := command.Context().Value(baseKey{}).(engine.Config)
+	return base
+}
+
+// MainWith is Main for a program with connectors and functions of its own. The flags override the rest of base.
+func MainWith(base engine.Config, args []string) (exitCode int) {
 	root := &cobra.Command{
 		Use:   "pawl",
 		Short: "Streaming SQL, exactly once",
@@ -35,7 +47,9 @@ func Main(args []string) (exitCode int) {
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(demoCommand(), withHTTPFlag(runCommand()), withHTTPFlag(sqlCommand()), explainCommand(), serveCommand(), verifyCommand())
+	root.AddCommand(sparkWorkerCommand())
 	addLogFormatFlag(root)
+	root.SetContext(context.WithValue(context.Background(), baseKey{}, base))
 	root.SetArgs(args)
 	root.SetFlagErrorFunc(suggestFlag)
 	// Cobra's own errors are all about the command line, and come before this hook.

@@ -18,7 +18,8 @@ func runCommand() *cobra.Command {
 		Short: "Run a script, or resume it",
 		Long: "Run a script's statements in order. A job that ends does so before the next statement\n" +
 			"starts, and endless jobs run side by side. Running a script again takes only new input.",
-		Example: "  pawl run job.sql\n  pawl run job.sql --until-drained --set pawl.dead-letter.table=rejects",
+		Example: "  pawl run job.sql\n  pawl run job.sql --until-drained --set pawl.dead-letter.table=rejects\n" +
+			"  pawl run job.sql --spark spark://master:7077 --spark-conf spark.cores.max=16",
 	}, runUntilSignal)
 }
 
@@ -33,6 +34,7 @@ func explainCommand() *cobra.Command {
 // scriptCommand makes command take a script's file and hand its statements to use.
 func scriptCommand(command *cobra.Command, use func(*engine.Engine, []sql.Statement) error) *cobra.Command {
 	flags := addSessionFlags(command)
+	flags.addSpark()
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("give one script, as in: pawl %s", command.Use)

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -16,12 +18,14 @@ import (
 
 // sessionFlags are the flags of every command that takes SQL.
 type sessionFlags struct {
-	command      *cobra.Command
-	store        string
-	sets         []string
-	parallelism  int
-	untilDrained bool
-	format       string
+	command       *cobra.Command
+	store         string
+	sets          []string
+	parallelism   int
+	untilDrained  bool
+	format        string
+	spark         string
+	sparkSettings []string
 }
 
 func addSessionFlags(command *cobra.Command) *sessionFlags {
@@ -36,15 +40,28 @@ func addSessionFlags(command *cobra.Command) *sessionFlags {
 
 // with calls use with a session that has the flags' settings.
 func (f *sessionFlags) with(use func(*engine.Engine) error) error {
-	config := engine.Config{
-		Store: f.store, UntilDrained: f.untilDrained, Style: results.Style(f.format), Stdout: os.Stdout, Stderr: os.Stderr,
-		OwnsProcess: true,
+	config, given := baseConfig(f.command), f.command.Flags().Changed
+	if given("store") || config.Store == "" {
+		config.Store = f.store
 	}
+	if given("until-drained") {
+		config.UntilDrained = f.untilDrained
+	}
+	if given("format") || config.Style == "" {
+		config.Style = results.Style(f.format)
+	}
+	config.Stdout, config.Stderr = cmp.Or(config.Stdout, io.Writer(os.Stdout)), cmp.Or(config.Stderr, io.Writer(os.Stderr))
+	config.OwnsProcess = true
 	var err error
-	if config.Settings, err = parseSettings(f.sets); err != nil {
+	if config.Spark, err = f.sparkConfig(); err != nil {
+		return wrongUse{err}
+	}
+	sets, err := parseSettings(f.sets)
+	if err != nil {
 		return err
 	}
-	if f.command.Flags().Changed("parallelism") {
+	config.Settings = append(config.Settings, sets...)
+	if given("parallelism") {
 		config.Settings = append(config.Settings, engine.Setting{Key: settings.Parallelism, Value: strconv.Itoa(f.parallelism)})
 	}
 	stopWatching, err := watch(f.command, &config)

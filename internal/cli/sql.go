@@ -28,6 +28,7 @@ func sqlCommand() *cobra.Command {
 		},
 	}
 	flags := addSessionFlags(command)
+	flags.addSpark()
 	text := command.Flags().StringP("execute", "e", "", "run `TEXT` and exit")
 	command.RunE = func(*cobra.Command, []string) error {
 		name, from := "stdin", io.Reader(os.Stdin)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/monitor"
 	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/results"
+	"github.com/pawl-sql/pawl/internal/run/spark"
 	"github.com/pawl-sql/pawl/internal/settings"
 	"github.com/pawl-sql/pawl/internal/sql"
 )
@@ -38,6 +38,8 @@ type Config struct {
 	// Connectors are added to those that come with Pawl.
 	Connectors []connector.Connector
 	Functions  []plan.Function
+	// Spark, if it names a master, is where the workers run.
+	Spark spark.Config
 	// Results go to Stdout, and progress and notices to Stderr.
 	Stdout, Stderr io.Writer
 	// Log, if set, takes progress and notices in place of Stderr.
@@ -55,10 +57,17 @@ type Engine struct {
 	store   *embedded.Store
 	session *plan.Session
 	console *console
+	// cluster is nil if the workers are in this process.
+	cluster    *spark.Cluster
+	transcript *transcript
 }
 
 // New returns a session. Its only errors are faults in config.
 func New(config Config) (*Engine, error) {
+	return newEngine(config, &transcript{Variables: map[string]string{}})
+}
+
+func newEngine(config Config, t *transcript) (*Engine, error) {
 	if err := config.Style.Check(); err != nil {
 		return nil, err
 	}
@@ -66,9 +75,13 @@ func New(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{config: config, store: embedded.New(config.Store), console: newConsole(config.Stdout, config.Stderr, config.Log)}
+	e := &Engine{config: config, transcript: t, store: embedded.New(config.Store), console: newConsole(config.Stdout, config.Stderr, config.Log)}
 	if config.OwnsProcess {
 		slog.SetDefault(slog.New(warnings{console: e.console}))
+	}
+	notify := e.console.notice
+	if t.replaying {
+		notify = func(string) {} // the driver has given them
 	}
 	initial := settings.Defaults()
 	for _, s := range config.Settings {
@@ -77,23 +90,36 @@ func New(config Config) (*Engine, error) {
 			return nil, err
 		}
 		if initial = next; notice != "" {
-			e.console.notice(notice)
+			notify(notice)
 		}
 	}
 	stored := e.store.Connector()
+	if config.Spark.Master != "" {
+		config.Spark.Stdout, config.Spark.Stderr, config.Spark.Notice = e.console.stdout(), e.console.stderr(), notify
+		cluster, err := spark.New(config.Spark)
+		if err != nil {
+			return nil, err
+		}
+		e.cluster, stored = cluster, refusedOnSpark(stored)
+	}
 	e.session = plan.NewSession(plan.Config{
 		Connectors:   slices.Concat(config.Connectors, builtinConnectors(e.console.stdout(), e.console.stderr()), []connector.Connector{stored}),
 		Functions:    functions,
 		Stored:       stored.Name,
-		StoredTables: func() (map[string]string, error) { return e.store.Tables(context.Background()) },
+		StoredTables: t.storedTables(func() (map[string]string, error) { return e.store.Tables(context.Background()) }),
 		Settings:     initial, UntilDrained: config.UntilDrained,
-		Getenv: os.LookupEnv, Notice: e.console.notice,
+		Getenv: t.getenv, Notice: notify,
 	})
 	return e, nil
 }
 
-// Close lets go of the embedded store.
-func (e *Engine) Close() error { return e.store.Close() }
+// Close lets go of the embedded store, and ends the Spark application.
+func (e *Engine) Close() error {
+	if e.cluster != nil {
+		e.cluster.Close()
+	}
+	return e.store.Close()
+}
 
 // Run carries out statements, of which none runs unless all can be planned. It returns when its
 // jobs have ended, or one has failed. Ending ctx stops them cleanly, and is no error.
@@ -150,6 +176,7 @@ func (e *Engine) prepare(statements []sql.Statement) ([]step, error) {
 		if err != nil {
 			return nil, err
 		}
+		spoken := e.transcript.add(statement, actions)
 		for _, action := range actions {
 			planned, isJob := action.(*plan.Job)
 			if !isJob {
@@ -163,7 +190,7 @@ func (e *Engine) prepare(statements []sql.Statement) ([]step, error) {
 			if err != nil {
 				return nil, statement.At().Wrap(err)
 			}
-			jobs = append(jobs, j.protocol)
+			j.statements, jobs = spoken, append(jobs, j.protocol)
 			steps = append(steps, step{j.run, j.endless, planned.Explain})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/internal/operator/lookup"
 	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/results"
 	"github.com/pawl-sql/pawl/internal/run"
@@ -25,10 +26,14 @@ type job struct {
 	shown *results.Sink
 	// wanted is how many rows complete a SELECT with a plain LIMIT, and else -1.
 	wanted int64
+	// statements plan it in another process.
+	statements []spoken
+	// caches reports on its lookup caches, wherever they are.
+	caches func() []lookup.Stats
 }
 
 func (e *Engine) newJob(planned *plan.Job) (*job, error) {
-	j := &job{planned: planned, engine: e, wanted: -1}
+	j := &job{planned: planned, engine: e, wanted: -1, caches: planned.Caches}
 	drained := e.config.UntilDrained || planned.Settings.Text(settings.RuntimeMode) == "batch"
 	j.endless = !drained && slices.ContainsFunc(planned.Steps, func(s *plan.Step) bool { return s.Read != nil && !s.Read.Source.Bounded() })
 	for _, step := range planned.Steps {
@@ -44,10 +49,27 @@ func (e *Engine) newJob(planned *plan.Job) (*job, error) {
 			return nil, err
 		}
 	}
-	j.graph = run.NewGraph(planned, j.shown)
-	j.protocol = j.graph.Job(e.store.Home())
-	j.protocol.Once = j.protocol.Once || j.shown != nil
+	j.layOut(run.NewGraph(planned, j.shown))
 	return j, nil
+}
+
+func (j *job) layOut(graph *run.Graph) {
+	j.graph, j.protocol = graph, graph.Job(j.engine.store.Home())
+	j.protocol.Once = j.protocol.Once || j.shown != nil
+}
+
+// newPool returns the job's workers. One that reads only VALUES has no need of a cluster.
+func (j *job) newPool(ctx context.Context) (*run.Pool, error) {
+	if j.engine.cluster == nil || j.planned.Once {
+		return run.NewPool(j.graph), nil
+	}
+	crew, err := j.moveToSpark(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pool := run.NewPool(j.graph)
+	pool.Crew, j.caches = crew, crew.Caches
+	return pool, nil
 }
 
 // untilComplete returns a context that also ends once a SELECT has all the rows that its LIMIT allows.
@@ -71,24 +93,22 @@ func (j *job) run(ctx context.Context) error {
 		defer cancel()
 		j.graph.LimitHeap(ctx)
 	}
-	pool := run.NewPool(j.graph)
+	pool, err := j.newPool(ctx)
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return closeTables(j.protocol)
+	} else if err != nil {
+		return errors.Join(err, closeTables(j.protocol))
+	}
 	pool.Notice = j.engine.console.notice
 	progress := newProgress(j)
 	reading, enough := j.untilComplete(ctx)
 	defer enough()
-	err := commit.Run(reading, j.protocol, commit.Env{
+	err = commit.Run(reading, j.protocol, commit.Env{
 		Workers: pool, Observer: progress, Sleep: commit.Sleep, ShowRow: run.ShowRow,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
-	closed := []error{pool.Close()}
-	for _, source := range j.protocol.Sources {
-		closed = append(closed, source.Close())
-	}
-	for _, sink := range j.protocol.Sinks {
-		closed = append(closed, sink.Close())
-	}
-	if err == nil {
-		err = errors.Join(closed...)
+	if closed := errors.Join(pool.Close(), closeTables(j.protocol)); err == nil {
+		err = closed
 	}
 	stopped := ctx.Err() != nil
 	// The rows of a query that was cut short are not its result, unless it had no end.
@@ -96,7 +116,7 @@ func (j *job) run(ctx context.Context) error {
 		err = j.shown.End()
 	}
 	progress.end(err, stopped)
-	progress.showCaches(j.planned.Caches())
+	progress.showCaches(j.caches())
 	if errors.Is(err, commit.ErrBadRecord) && !j.protocol.Bounds.KeepsDeadLetters && !j.planned.Once {
 		return fmt.Errorf("%w\nNothing is lost. Fix the cause and run again, or SET '%s' = 'dead_letters' to set such records aside and go on", err, settings.DeadLetterTable)
 	}

@@ -58,6 +58,7 @@ func newProgress(j *job) *progress {
 		board = &monitor.Board{}
 	}
 	p.Job = board.Add(p.name, j.planned)
+	p.ReadCaches(j.caches)
 	return p
 }
 

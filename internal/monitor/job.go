@@ -10,6 +10,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/internal/operator/lookup"
 	"github.com/pawl-sql/pawl/internal/plan"
 )
 
@@ -19,6 +20,7 @@ type Job struct {
 	now     func() time.Time
 
 	mu      sync.Mutex
+	caches  func() []lookup.Stats
 	status  Status
 	history History
 }
@@ -53,7 +55,14 @@ func newJob(name string, planned *plan.Job, now func() time.Time) *Job {
 		}
 		status.Steps = append(status.Steps, step)
 	}
-	return &Job{planned: planned, now: now, status: status}
+	return &Job{planned: planned, now: now, caches: planned.Caches, status: status}
+}
+
+// ReadCaches has the caches' counters come from elsewhere, for workers in other processes.
+func (j *Job) ReadCaches(from func() []lookup.Stats) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.caches = from
 }
 
 // Planned notes each source's backlog.
@@ -176,7 +185,7 @@ func (j *Job) second() *Second {
 // Status returns the job as it is now.
 func (j *Job) Status() Status {
 	j.mu.Lock()
-	s := j.status
+	s, caches := j.status, j.caches
 	s.Aborts, s.Steps, s.Sources = maps.Clone(s.Aborts), slices.Clone(s.Steps), slices.Clone(s.Sources)
 	j.mu.Unlock()
 	for i, source := range s.Sources {
@@ -184,7 +193,7 @@ func (j *Job) Status() Status {
 			s.Sources[i].WatermarkText = source.Watermark.UTC().Format("2006-01-02 15:04:05.000")
 		}
 	}
-	for _, stats := range j.planned.Caches() {
+	for _, stats := range caches() {
 		at := slices.IndexFunc(s.Caches, func(c Cache) bool { return c.Table == stats.Table })
 		if at < 0 {
 			at, s.Caches = len(s.Caches), append(s.Caches, Cache{Table: stats.Table, Full: stats.Full})
