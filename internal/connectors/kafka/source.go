@@ -13,7 +13,7 @@ import (
 
 // source plans from what its prefetcher holds, so it knows the size of each span and where its
 // markers and aborted records are. A worker in another process has no use for what is held here,
-// and fetches for itself: once the source sees that happen, it plans by a [survey] instead.
+// and fetches for itself: once the source sees that happen, it plans by a [scout] instead.
 type source struct {
 	*table
 	cluster      *cluster
@@ -27,9 +27,9 @@ type source struct {
 	readHere   atomic.Bool
 	// The rest belongs to Plan and Wait.
 	firstSpan *connector.Span
-	// densities is nil until spans have been read elsewhere. From then on survey stands in for the prefetcher.
+	// densities is nil until spans have been read elsewhere. From then on scout stands in for the prefetcher.
 	densities  map[string]density
-	survey     *survey
+	scout      *scout
 	partitions []partition
 	discoverAt time.Time
 	// starts and stops are resolved once, so that a batch that is thrown away does not move them.
@@ -81,7 +81,7 @@ func (s *source) Close() error {
 
 // unfollow makes the next plan begin again.
 func (s *source) unfollow() {
-	s.survey = nil
+	s.scout = nil
 	if p := s.prefetcher.Swap(nil); p != nil {
 		p.stop()
 	}
@@ -95,7 +95,7 @@ func (s *source) Plan(ctx context.Context, request connector.Request) (plan conn
 		s.densities = map[string]density{}
 	}
 	if s.turn++; s.densities != nil {
-		plan, err = s.planBySurvey(ctx, request)
+		plan, err = s.planByScout(ctx, request)
 	} else {
 		plan, err = s.planFromPrefetcher(ctx, request)
 	}
@@ -141,16 +141,16 @@ func (s *source) planFromPrefetcher(ctx context.Context, request connector.Reque
 	return plan, p.failure
 }
 
-func (s *source) planBySurvey(ctx context.Context, request connector.Request) (plan connector.Plan, err error) {
-	if s.survey != nil && s.survey.continues(request.At) && s.survey.plan(ctx, &plan, request, s.turn) == nil {
+func (s *source) planByScout(ctx context.Context, request connector.Request) (plan connector.Plan, err error) {
+	if s.scout != nil && s.scout.continues(request.At) && s.scout.plan(ctx, &plan, request, s.turn) == nil {
 		return plan, nil
 	}
 	var queues []*queue
 	if queues, plan.Moved, err = s.restart(ctx, request.At); err != nil {
 		return plan, err
 	}
-	s.survey = &survey{s.cluster, s.view, s.partitions, queues, s.densities}
-	err = s.survey.plan(ctx, &plan, request, s.turn)
+	s.scout = &scout{s.cluster, s.view, s.partitions, queues, s.densities}
+	err = s.scout.plan(ctx, &plan, request, s.turn)
 	return plan, err
 }
 
@@ -272,8 +272,8 @@ func (s *source) Wait(ctx context.Context, at connector.Offsets) error {
 	}
 	if p := s.prefetcher.Load(); p != nil && p.seek(at) {
 		_ = p.await(waiting, p.hasInput) // it fails only when the time is up
-	} else if s.survey != nil && s.survey.continues(at) {
-		s.survey.wait(waiting)
+	} else if s.scout != nil && s.scout.continues(at) {
+		s.scout.wait(waiting)
 	}
 	return ctx.Err()
 }
