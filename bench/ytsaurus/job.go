@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
@@ -82,10 +83,10 @@ func (c *cluster) extend(ctx context.Context, from, to int64) error {
 	return c.fill(ctx, sourceQueue, from, to)
 }
 
-// timeAll runs each job once, beginning with the one at first so that rounds differ in order.
-func (c *cluster) timeAll(ctx context.Context, jobs []job, first int, rows int64, costs map[job][]cost) error {
-	for i := range jobs {
-		j, before := jobs[(first+i)%len(jobs)], c.cpuSeconds()
+// timeAll runs each job once, in a new order each time: what a run costs the server depends on the runs before it.
+func (c *cluster) timeAll(ctx context.Context, jobs []job, rows int64, costs map[job][]cost) error {
+	for _, i := range rand.Perm(len(jobs)) {
+		j, before := jobs[i], c.cpuSeconds()
 		took, err := c.drain(ctx, j, sourceQueue, rows)
 		if err != nil {
 			return err

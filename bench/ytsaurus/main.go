@@ -31,7 +31,7 @@ type section struct {
 
 var sections = []section{
 	{"obstacle", obstacle}, {"faults", faults}, {"backoff", backoff},
-	{"normal", normal}, {"writers", byWriters}, {"growth", byGrowth}, {"load", criticalLoad},
+	{"normal", normal}, {"writers", byWriters}, {"growth", byGrowth}, {"bare", againstBare}, {"load", criticalLoad},
 }
 
 func main() {

@@ -52,7 +52,13 @@ func bePawl(args []string) int {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	return cli.Main(args)
+	saveCalls := callTimes{}.watch()
+	exitCode := cli.Main(args)
+	if err := saveCalls(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return exitCode
 }
 
 // procField returns a number from one of a process's files in /proc, counted from a mark.

@@ -46,7 +46,7 @@ func normal(ctx context.Context, r *report) error {
 		if err := c.prepare(ctx, jobs, rows); err != nil {
 			return err
 		}
-		if err := c.timeAll(ctx, jobs, 0, rows, costs); err != nil {
+		if err := c.timeAll(ctx, jobs, rows, costs); err != nil {
 			return err
 		}
 		for _, j := range jobs {
@@ -139,12 +139,12 @@ func speedPanel(title, axis string, heats []heat) panel {
 func byWriters(ctx context.Context, r *report) error {
 	all := race{scaled(writersRows), map[job][]cost{}}
 	jobs := slices.Concat(jobsOf(copyQuery, writerCounts...), jobsOf(hashQuery, usualWriters))
-	for round := range *rounds {
+	for range *rounds {
 		err := withCluster(ctx, func(c *cluster) error {
 			if err := c.prepare(ctx, jobs, all.rows); err != nil {
 				return err
 			}
-			return c.timeAll(ctx, jobs, round*len(jobs) / *rounds, all.rows, all.costs)
+			return c.timeAll(ctx, jobs, all.rows, all.costs)
 		})
 		if err != nil {
 			return err
@@ -189,12 +189,12 @@ func byGrowth(ctx context.Context, r *report) error {
 	for step := range int64(growthSteps) {
 		heats = append(heats, heat{race{rows, map[job][]cost{}}, count((step + 1) * rows), copyQuery, usualWriters})
 	}
-	for round := range *rounds {
+	for range *rounds {
 		err := withCluster(ctx, func(c *cluster) error {
 			err := c.prepare(ctx, jobs, 0)
 			for step := 0; step < growthSteps && err == nil; step++ {
 				if err = c.extend(ctx, int64(step)*rows, int64(step+1)*rows); err == nil {
-					err = c.timeAll(ctx, jobs, round+step, rows, heats[step].costs)
+					err = c.timeAll(ctx, jobs, rows, heats[step].costs)
 				}
 			}
 			return err

@@ -68,9 +68,15 @@ type Reply[Response any] struct {
 	Attachments [][]byte
 }
 
+// Watch, if set before any call, hears when each begins and ends. Benchmarks time a batch's steps by it.
+var Watch func(method string) (ended func())
+
 // CallAt makes one call to the given proxy.
 func CallAt[Request, Response any](ctx context.Context, c *Client, address string, method api.Method[Request, Response],
 	request Request, attachments ...[]byte) (reply Reply[Response], err error) {
+	if Watch != nil {
+		defer Watch(string(method))()
+	}
 	config := &c.cluster.config
 	header := rpc.RequestHeader{
 		ID: proto.NewGUID(), Method: string(method), UserAgent: "pawl", TimeoutMicros: new(callTimeout.Microseconds()),

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pawl-sql/pawl/internal/testserver"
+)
+
+const (
+	idleTables = `
+	CREATE TABLE orders (id BIGINT) WITH (%s);
+	CREATE TABLE copied (id BIGINT) WITH (%s);`
+	// settling lets start-up pass, and the one row's file roll.
+	settling = 12 * time.Second
+)
+
+// measureIdle runs a job in each system at once. Each copies one row, and then has no more.
+func measureIdle() {
+	broker, proxy := must(testserver.LaunchKafka()), freeAddress()
+	defer broker.Stop()
+	defer start("serve", "--listen", proxy, "--store", "cluster").kill()
+	systems := []struct{ name, options string }{
+		{"the embedded store", "'consumer' = '%s'"},
+		{"files", "'connector' = 'filesystem', 'path' = '%s', 'format' = 'json', 'source.monitor-interval' = '1 s'"},
+		{"Kafka", "'connector' = 'kafka', 'topic' = '%s', 'format' = 'json', 'scan.startup.mode' = 'earliest-offset', " +
+			"'properties.bootstrap.servers' = '" + broker.Address() + "'"},
+		{"YTsaurus", "'connector' = 'ytsaurus', 'path' = '//tmp/%s', 'rpc-proxy' = '" + proxy + "'"},
+	}
+	var jobs []process
+	for i, system := range systems {
+		store, tables := fmt.Sprint("idle", i), fmt.Sprintf(idleTables, fmt.Sprintf(system.options, "orders"), fmt.Sprintf(system.options, "copied"))
+		drain(store, tables+"INSERT INTO orders VALUES (1)")
+		job := startJob(store, tables+"INSERT INTO copied SELECT id FROM orders")
+		defer job.kill()
+		job.awaitBatches(1)
+		jobs = append(jobs, job)
+	}
+	time.Sleep(settling)
+	var batches []float64
+	var before []usage
+	for _, job := range jobs {
+		batches, before = append(batches, job.batches()), append(before, usageOf(job))
+	}
+	length := time.Duration(*seconds) * time.Second
+	time.Sleep(length)
+	for i, job := range jobs {
+		after := usageOf(job)
+		share, written, commits := 100*(after.cpu-before[i].cpu).Seconds()/length.Seconds(), after.written-before[i].written, job.batches()-batches[i]
+		report("An idle job on "+systems[i].name, fmt.Sprintf("%.2f%% of a core, %.0f commits, %d bytes to disk", share, commits, written),
+			"under 1%, and no writes", share < 1 && commits == 0 && written == 0)
+	}
+}
+
+type usage struct {
+	cpu     time.Duration
+	written int64
+}
+
+func usageOf(p process) (u usage) {
+	folder := fmt.Sprint("/proc/", p.Process.Pid)
+	for _, thread := range must(filepath.Glob(folder + "/task/*/schedstat")) {
+		u.cpu += time.Duration(firstNumber(string(must(os.ReadFile(thread)))))
+	}
+	_, written, _ := strings.Cut(string(must(os.ReadFile(folder+"/io"))), "\nwrite_bytes:")
+	u.written = firstNumber(written)
+	return u
+}
+
+func firstNumber(text string) int64 { return must(strconv.ParseInt(strings.Fields(text)[0], 10, 64)) }

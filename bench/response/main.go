@@ -1,0 +1,136 @@
+// Command response measures how quickly and how quietly a job answers, and prints a table.
+// It reads /proc, and so needs Linux.
+package main
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	binary  = flag.String("pawl", "pawl", "the binary")
+	seconds = flag.Int("seconds", 20, "how long latency and idleness are measured")
+	kills   = flag.Int("kills", 21, "how often the job is killed")
+
+	ctx     = context.Background()
+	missed  []string
+	started []process
+)
+
+func main() {
+	flag.Parse()
+	folder := must(os.MkdirTemp("", "pawl-response"))
+	check(os.Chdir(folder))
+	fmt.Println("| Measure | Result | Target |\n|---|---|---|")
+	measureLatency()
+	measureRestart()
+	measureIdle()
+	check(os.RemoveAll(folder))
+	if len(missed) > 0 {
+		fmt.Printf("\n**Missed:** %s.\n", strings.Join(missed, "; "))
+	}
+}
+
+func report(measure, result, target string, met bool) {
+	fmt.Printf("| %s | %s | %s |\n", measure, result, target)
+	if !met {
+		missed = append(missed, measure)
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		fail("%v", err)
+	}
+}
+
+func fail(format string, args ...any) {
+	for _, p := range started {
+		p.kill()
+	}
+	log.Fatalf(format, args...)
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+
+// drain runs a script to its end, and returns its results as CSV.
+func drain(store, script string) string {
+	command := exec.Command(*binary, "sql", "--store", store, "--until-drained", "--format", "csv", "-e", script)
+	var said strings.Builder
+	command.Stderr = &said
+	results, err := command.Output()
+	if err != nil {
+		fail("%v: %s", err, &said)
+	}
+	return string(results)
+}
+
+func freeAddress() string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// process is a running pawl.
+type process struct {
+	*exec.Cmd
+	// metrics is the address of its --http.
+	metrics string
+}
+
+func start(args ...string) process {
+	p := process{Cmd: exec.Command(*binary, args...)}
+	check(p.Start())
+	started = append(started, p)
+	return p
+}
+
+func startJob(store, script string) process {
+	address := freeAddress()
+	p := start("sql", "--store", store, "--http", address, "-e", script)
+	p.metrics = address
+	return p
+}
+
+func (p process) kill() {
+	_ = p.Process.Kill() // it may have been killed before
+	_ = p.Wait()
+}
+
+// batches returns how many batches the job has committed, or -1 before it has started.
+func (p process) batches() float64 {
+	response, err := http.Get("http://" + p.metrics + "/metrics")
+	if err != nil {
+		return -1
+	}
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if words := strings.Fields(lines.Text()); strings.HasPrefix(lines.Text(), "pawl_batches_total") {
+			return must(strconv.ParseFloat(words[len(words)-1], 64))
+		}
+	}
+	return -1
+}
+
+func (p process) awaitBatches(least float64) {
+	for deadline := time.Now().Add(time.Minute); p.batches() < least; time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			fail("%s did not reach %v batches in a minute", p, least)
+		}
+	}
+}
