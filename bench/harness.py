@@ -1,4 +1,4 @@
-"""What the benchmarks share: a built binary, the Flink peer, and timed processes."""
+"""What the benchmarks share: a built binary, the peers, and timed processes."""
 
 import os
 import subprocess
@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pawl-test"
 FLINK_PACKAGE = "apache-flink-libraries=2.2.0"
+SPARK_PACKAGES = ["python=3.11", "pyspark=4.1.2"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,26 @@ class Flink:
     def job(self, script: Path, parallelism: int) -> Run:
         """Runs a script. The seconds are the job's alone, without the start of the JVM and the cluster."""
         run = timed([self.runner, "job", script, str(parallelism)], env={"FLINK_LIB": str(self.lib)})
+        return Run(float(run.stdout.split()[-1]), run.peak_mib, run.stdout)
+
+
+@dataclass(frozen=True)
+class Spark:
+    """Real Spark, from a conda environment."""
+
+    environment: Path
+
+    @staticmethod
+    def find() -> "Spark":
+        environment = CACHE / "pyspark"
+        if not environment.exists():
+            timed(["micromamba", "create", "-y", "-p", environment, "-c", "conda-forge", *SPARK_PACKAGES])
+        return Spark(environment)
+
+    def enrich(self, folder: Path, master: str) -> Run:
+        """Runs the workload on Structured Streaming. The seconds are the query's alone."""
+        script = ROOT / "bench/spark_enrich.py"
+        run = timed([self.environment / "bin/python", script, folder, master], cwd=folder, env={"SPARK_LOCAL_IP": "127.0.0.1"})
         return Run(float(run.stdout.split()[-1]), run.peak_mib, run.stdout)
 
 

@@ -124,8 +124,11 @@ func againstBare(ctx context.Context, r *report) error {
 		table = append(table, []string{fmt.Sprintf("Bare: %d lanes, %s rows a transaction", b.lanes, count(int64(b.transactionRows))), number(rate(1 + i))})
 		best = max(best, rate(1+i))
 	}
-	r.say("Pawl runs at **%.0f%%** of the faster bare copy; the aim is %.0f%%. %s rows of %d bytes; medians of %d interleaved runs.",
-		100*rate(0)/best, 100*bareAim, count(rows), rowBytes, *rounds)
+	r.say("Pawl runs at **%.0f%%** of the faster bare copy, on %s rows of %s bytes: medians of %d interleaved runs.",
+		100*rate(0)/best, count(rows), count(rowBytes), *rounds)
+	if rate(0) < bareAim*best {
+		r.say("**Missed:** %.0f%% of the bare rate.", 100*bareAim)
+	}
 	r.table(append(table, []string{"Pawl, exactly once, the whole process", number(rate(0))}))
 	r.table(calls.table())
 	return nil
