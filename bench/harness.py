@@ -80,8 +80,10 @@ class Spark:
 
     def enrich(self, folder: Path, master: str) -> Run:
         """Runs the workload on Structured Streaming. The seconds are the query's alone."""
-        script = ROOT / "bench/spark_enrich.py"
-        run = timed([self.environment / "bin/python", script, folder, master], cwd=folder, env={"SPARK_LOCAL_IP": "127.0.0.1"})
+        # Through spark-submit the JVM is our own child, so that its peak memory is seen.
+        submit: list[str | Path] = [self.environment / "bin/spark-submit", "--driver-memory", "4g"]
+        env = {"PATH": f"{self.environment / 'bin'}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
+        run = timed([*submit, ROOT / "bench/spark_enrich.py", folder, master], cwd=folder, env=env)
         return Run(float(run.stdout.split()[-1]), run.peak_mib, run.stdout)
 
 
