@@ -13,7 +13,7 @@ func (p *parser) call(name Ident) *Call {
 		p.arguments(c)
 	}
 	if !p.accept(")") {
-		p.expected(`"," or ")"`)
+		p.expected(aCommaOrCloser)
 	}
 	if p.accept("WITHIN", "GROUP") {
 		p.expect("(")

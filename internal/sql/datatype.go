@@ -1,10 +1,6 @@
 package sql
 
-import (
-	"slices"
-
-	"github.com/pawl-sql/pawl/internal/types"
-)
+import "github.com/pawl-sql/pawl/internal/types"
 
 const (
 	maxFraction      = 9
@@ -153,11 +149,13 @@ func (p *parser) rowType() types.Type {
 		closer = ">"
 	}
 	var fields []types.Field
+	taken := map[string]bool{}
 	for more := true; more; more = p.accept(",") {
 		name := p.anyIdent()
-		if slices.ContainsFunc(fields, func(f types.Field) bool { return f.Name == name.Name }) {
+		if taken[name.Name] {
 			p.fail(name.Pos, "the row has two fields named %q", name.Name)
 		}
+		taken[name.Name] = true
 		fields = append(fields, types.Field{Name: name.Name, Type: p.dataType()})
 		if p.accept("COMMENT") || p.isString() {
 			p.string()

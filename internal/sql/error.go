@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
@@ -92,9 +93,12 @@ func (p Pos) excerpt() string {
 	return "  " + strings.TrimRight(string(line), " ") + "\n  " + strings.Repeat(" ", caret) + "^"
 }
 
+// lineAround returns the line that holds a byte, or of a huge one a part that holds any secret near it.
 func (s *source) lineAround(offset int) (from, to int) {
-	from, to = strings.LastIndexByte(s.text[:offset], '\n')+1, len(s.text)
-	if end := strings.IndexByte(s.text[offset:], '\n'); end >= 0 {
+	const reach = 32 << 10
+	from, to = max(offset-reach, 0), min(offset+reach, len(s.text))
+	from += strings.LastIndexByte(s.text[from:offset], '\n') + 1
+	if end := strings.IndexByte(s.text[offset:to], '\n'); end >= 0 {
 		to = offset + end
 	}
 	return from, to
@@ -107,22 +111,29 @@ const (
 
 // A script with a syntax error has no declared options, and its quotes may not pair up. So
 // secrets are also found by their look. Each pattern's first group is the secret.
-var secretPatterns = []string{
-	`'` + secretName + `(?:\s*=\s*|'\s+)['"]` + secretValue,
-	secretName + `['"]\s*=\s*['"]?` + secretValue,
-	`(?i:SET)\s+` + secretName + `\s*=\s*([^;\n]*)`,
-	`://[^/\s:@']*:([^\s']*)@`,
-	`(?i)[?&;](?:password|pwd|token|secret)=([^&;\s']*)`,
-}
+var secretPatterns = sync.OnceValue(func() []*regexp.Regexp {
+	return []*regexp.Regexp{
+		regexp.MustCompile(`'` + secretName + `(?:\s*=\s*|'\s+)['"]` + secretValue),
+		regexp.MustCompile(secretName + `['"]\s*=\s*['"]?` + secretValue),
+		regexp.MustCompile(`(?i:SET)\s+` + secretName + `\s*=\s*([^;\n]*)`),
+		regexp.MustCompile(`://[^/\s:@']*:([^\s']*)@`),
+		regexp.MustCompile(`(?i)[?&;](?:password|pwd|token|secret)=([^&;\s']*)`),
+	}
+})
 
 // masked returns a part of the script with a Mask for each secret.
 func (s *source) masked(from, to int) string {
-	hidden := s.hiddenIn(from, to)
+	hidden := make([]bool, to-from)
+	for _, secret := range s.hiddenIn(from, to) {
+		for i := max(secret.from, from); i < min(secret.to, to); i++ {
+			hidden[i-from] = true
+		}
+	}
 	var shown []byte
-	for i := from; i < to; i++ {
-		if !within(hidden, i) {
-			shown = append(shown, s.text[i])
-		} else if i == from || !within(hidden, i-1) {
+	for i := range hidden {
+		if !hidden[i] {
+			shown = append(shown, s.text[from+i])
+		} else if i == 0 || !hidden[i-1] {
 			shown = append(shown, Mask...)
 		}
 	}
@@ -136,8 +147,8 @@ func (s *source) hiddenIn(from, to int) []span {
 		from, _ = s.lineAround(from - 1) // an option's name may be on the line before its value
 	}
 	hidden := s.secrets[:len(s.secrets):len(s.secrets)]
-	for _, pattern := range secretPatterns {
-		for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatchIndex(s.text[from:to], -1) {
+	for _, pattern := range secretPatterns() {
+		for _, m := range pattern.FindAllStringSubmatchIndex(s.text[from:to], -1) {
 			hidden = append(hidden, span{from + m[2], from + m[3]})
 		}
 	}

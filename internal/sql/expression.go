@@ -226,11 +226,11 @@ func (p *parser) literal() Expr {
 	case t.kind == binaryToken:
 		return &Literal{at, BinaryLiteral, p.take().text}
 	case p.isString():
-		text := p.string()
-		for p.isString() && strings.Contains(p.text[p.tokens[p.next-1].to:p.peek().from], "\n") {
-			text += p.string() // SQL continues a string on the next line
+		parts := []string{p.string()}
+		for p.isString() && p.startsLine() {
+			parts = append(parts, p.string()) // SQL continues a string on the next line
 		}
-		return &Literal{at, StringLiteral, text}
+		return &Literal{at, StringLiteral, strings.Join(parts, "")}
 	case p.accept("NULL"):
 		return &Literal{at, NullLiteral, ""}
 	case p.isAny("TRUE", "FALSE", "UNKNOWN"):

@@ -35,10 +35,6 @@ type token struct {
 	partner int
 }
 
-// maxDepth bounds the nesting of expressions, queries and types, and the length of a chain of
-// operators or joins.
-const maxDepth = 1000
-
 var symbols = []string{"<>", "!=", "<=", ">=", "||", "=>", "(", ")", "[", "]", ",", ";", ".", "+", "-", "*", "/", "%", "=", "<", ">", "?", "{", "}", "|", "^", ":"}
 
 type lexer struct {
@@ -47,30 +43,17 @@ type lexer struct {
 	inHint bool
 }
 
-// lex returns the tokens of a script, of which the last is an endToken.
+// lex returns the tokens of a script, of which the last is an endToken. It counts them first, so
+// that refusing a script takes no memory.
 func lex(s *source) ([]token, error) {
-	l := lexer{source: s}
-	var tokens []token
+	count := 0
+	if err := eachToken(s, func(token) { count++ }); err != nil {
+		return nil, err
+	}
+	tokens, end := make([]token, 0, count+1), 0
 	var open []int
-	for {
-		if err := l.skipBlanks(); err != nil {
-			return nil, err
-		}
-		from := l.at
-		if from == len(s.text) {
-			if len(tokens) > 0 {
-				from = tokens[len(tokens)-1].to
-			}
-			return append(tokens, token{span: span{from, from}}), nil
-		}
-		t, err := l.next()
-		if err != nil {
-			return nil, Pos{s, from}.Wrap(err)
-		}
-		t.span = span{from, l.at}
+	err := eachToken(s, func(t token) {
 		switch {
-		case t.key == "(" && len(open) == maxDepth:
-			return nil, Pos{s, from}.Wrap(errTooDeep)
 		case t.key == "(":
 			open = append(open, len(tokens))
 		case t.key == ")" && len(open) > 0:
@@ -78,14 +61,46 @@ func lex(s *source) ([]token, error) {
 		case t.key == ";":
 			open = open[:0]
 		}
-		tokens = append(tokens, t)
+		tokens, end = append(tokens, t), t.to
+	})
+	if count == 0 {
+		end = len(s.text)
+	}
+	return append(tokens, token{span: span{end, end}}), err
+}
+
+func eachToken(s *source, visit func(token)) error {
+	l, length, depth := lexer{source: s}, 0, 0
+	for {
+		if err := l.skipBlanks(); err != nil || l.at == len(s.text) {
+			return err
+		}
+		from := l.at
+		t, err := l.next()
+		switch length++; {
+		case err != nil:
+		case t.key == ";":
+			length, depth = 0, 0
+		case length > maxTokens:
+			err = errTooLong
+		case t.key == "(" && depth == maxDepth:
+			err = errTooDeep
+		case t.key == "(":
+			depth++
+		case t.key == ")":
+			depth = max(depth-1, 0)
+		}
+		if err != nil {
+			return Pos{s, from}.Wrap(err)
+		}
+		t.span = span{from, l.at}
+		visit(t)
 	}
 }
 
-var errTooDeep = errors.New("the statement is nested or chained more than " + strconv.Itoa(maxDepth) + " deep")
-
 func (l *lexer) unclosed(what string) error {
-	return &Error{Pos: Pos{l.source, l.at}, Err: errors.New("this " + what + " is never closed"), cutShort: true}
+	closer := map[string]string{"string": "', and write a quote inside it twice", "name": "`", "comment": "*/"}[what]
+	return &Error{Pos: Pos{l.source, l.at}, Err: errors.New("this " + what + " is never closed; end it with " + closer), cutShort: true}
 }
 
 func (l *lexer) skipBlanks() error {
@@ -129,8 +144,6 @@ func (l *lexer) next() (token, error) {
 		return l.quoted(stringToken, 0, "string")
 	case first == '`':
 		return l.quoted(quotedToken, 0, "name")
-	case first == '"':
-		return token{}, errors.New("double quotes mean nothing here: write a string as 'text' and a name as `name`")
 	case hasPrefixFold(rest, "n'"):
 		return l.quoted(stringToken, 1, "string")
 	case hasPrefixFold(rest, "u&'"):
@@ -163,10 +176,7 @@ func (l *lexer) next() (token, error) {
 	if i := slices.IndexFunc(symbols, func(s string) bool { return strings.HasPrefix(rest, s) }); i >= 0 {
 		return l.symbol(symbols[i]), nil
 	}
-	if strings.ContainsRune("‘’“”", first) {
-		return token{}, errors.New("this is a typographic quote: write a string as 'text'")
-	}
-	return token{}, errors.New("unexpected character")
+	return token{}, strayCharacter(first)
 }
 
 func (l *lexer) symbol(text string) token {

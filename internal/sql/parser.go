@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/pawl-sql/pawl/internal/suggest"
 )
 
 // Parse returns the statements of a script. Its error is an [*Error].
@@ -43,9 +41,10 @@ func Parse(fileName, text string) (statements []Statement, err error) {
 		if p.peek().kind == endToken {
 			return statements, nil
 		}
+		p.setOperators = 0
 		statements = append(statements, p.statement())
 		if p.peek().kind != endToken && !p.accept(";") {
-			p.expected(`";"`, "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "JOIN", "UNION", "WITH")
+			p.expected(aSemicolon, "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "JOIN", "UNION", "WITH")
 		}
 	}
 }
@@ -70,6 +69,8 @@ type parser struct {
 	tokens []token
 	next   int
 	depth  int
+	// setOperators counts those of the statement.
+	setOperators int
 }
 
 func (p *parser) ahead(n int) token { return p.tokens[min(p.next+n, len(p.tokens)-1)] }
@@ -80,6 +81,11 @@ func (p *parser) take() token {
 	t := p.peek()
 	p.next = min(p.next+1, len(p.tokens)-1)
 	return t
+}
+
+// startsLine reports whether a line ends between the last token taken and the next.
+func (p *parser) startsLine() bool {
+	return p.next > 0 && strings.Contains(p.text[p.tokens[p.next-1].to:p.peek().from], "\n")
 }
 
 // is reports whether the next tokens are the given keywords or symbols.
@@ -136,10 +142,10 @@ func (p *parser) fail(at Pos, format string, args ...any) {
 	panic(&Error{Pos: at, Err: fmt.Errorf(format, args...)})
 }
 
-// expected fails at the next token. A word near one of the given keywords is taken for a slip.
+// expected fails at the next token, which might have been one of the keywords.
 func (p *parser) expected(what string, keywords ...string) {
 	t := p.peek()
-	found, advice := strconv.Quote(t.text), ""
+	found, advice := strconv.Quote(t.text), p.advise(what, keywords)
 	switch {
 	case t.kind == endToken:
 		found = "the end of the script"
@@ -148,17 +154,7 @@ func (p *parser) expected(what string, keywords ...string) {
 	case t.key == "/*+":
 		found, advice = "a hint", "; a hint follows SELECT or the name of a table"
 	case p.pos().hidden():
-		found = "something else"
-	case t.key == ":" && p.tokens[min(p.next+1, len(p.tokens)-1)].key == ":":
-		advice = "; write CAST(value AS type) in place of ::"
-	case t.kind == wordToken && !slices.Contains(keywords, t.key):
-		advice = suggest.DidYouMean(t.text, keywords)
-		if before := p.tokens[max(p.next-1, 0)]; advice == "" && before.kind == wordToken && !slices.Contains(keywords, before.key) {
-			// A misspelt keyword passes as an alias, and the fault shows one word later.
-			if keyword, ok := suggest.Nearest(before.text, keywords); ok {
-				advice = fmt.Sprintf("; did you mean %q for %q?", keyword, before.text)
-			}
-		}
+		found, advice = "something else", "; put a secret in single quotes, and write a quote inside it twice"
 	}
 	panic(&Error{Pos: p.pos(), Err: fmt.Errorf("expected %s but found %s%s", what, found, advice), cutShort: t.kind == endToken})
 }
@@ -191,7 +187,7 @@ func parenthesized[T any](p *parser, item func() T) []T {
 	p.expect("(")
 	items := list(p, item)
 	if !p.accept(")") {
-		p.expected(`"," or ")"`)
+		p.expected(aCommaOrCloser)
 	}
 	return items
 }
@@ -236,7 +232,7 @@ func (p *parser) isString() bool {
 
 func (p *parser) string() string {
 	if !p.isString() {
-		p.expected("a string in single quotes")
+		p.expected(aString)
 	}
 	at, t := p.pos(), p.take()
 	if t.kind == stringToken {

@@ -78,7 +78,7 @@ func answer(script string) string {
 	return strings.Join(lines, "\n")
 }
 
-func readCases(t *testing.T) []string {
+func readCases(t testing.TB) []string {
 	text, err := os.ReadFile("testdata/parse.txt")
 	if err != nil {
 		t.Fatal(err)
@@ -123,7 +123,7 @@ func TestNestingIsBounded(t *testing.T) {
 	for _, parts := range [][2]string{
 		{"SELECT ", "("}, {"SELECT ", "NOT "}, {"SELECT ", "- "}, {"SELECT ", "1 + "}, {"SELECT ", "ARRAY["}, {"SELECT a", "[1]"},
 		{"SELECT ", "CASE WHEN "}, {"SELECT a", " IS NULL"}, {"SELECT CAST(1 AS ", "ARRAY<"}, {"SELECT CAST(1 AS INT", " ARRAY"},
-		{"", "SELECT 1 UNION "}, {"SELECT 1 FROM ", "t, "},
+		{"SELECT 1 FROM ", "t, "},
 	} {
 		if _, err := Parse("", parts[0]+strings.Repeat(parts[1], 2*maxDepth)); !errors.Is(err, errTooDeep) {
 			t.Errorf("%q: %v", parts, err)

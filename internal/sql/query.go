@@ -95,10 +95,11 @@ func (p *parser) union() Query {
 }
 
 func (p *parser) setOperations(operand func() Query, operators ...string) Query {
-	defer p.restore(p.depth)
 	q := operand()
 	for p.isAny(operators...) {
-		p.descend()
+		if p.setOperators++; p.setOperators > maxSetOperations {
+			p.fail(p.pos(), "%w", errTooWide)
+		}
 		q = &SetOperation{Pos: p.pos(), Operator: p.take().key, All: p.acceptAny("ALL", "DISTINCT") == "ALL", Left: q, Right: operand()}
 	}
 	return q

@@ -121,7 +121,7 @@ func (p *parser) settingText() string {
 		return p.string()
 	}
 	first := p.next
-	for !p.atStatementEnd() && !p.is("=") && !strings.Contains(p.text[p.tokens[first].from:p.peek().from], "\n") {
+	for !p.atStatementEnd() && !p.is("=") && (p.next == first || !p.startsLine()) {
 		p.take()
 	}
 	return p.textFrom(first)
