@@ -75,7 +75,7 @@ func ParseOptions(declared []Option, given map[string]string) (Options, error) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		option, known := o.Declaration(name)
 		if !known {
-			return Options{}, &OptionError{name, errors.New("no such option" + suggest.DidYouMean(name, o.namesLike(name)))}
+			return Options{}, &OptionError{name, errors.New("no such option" + o.advise(name))}
 		}
 		value, err := option.check(given[name])
 		if err != nil {
@@ -95,6 +95,26 @@ func ParseOptions(declared []Option, given map[string]string) (Options, error) {
 		}
 	}
 	return o, nil
+}
+
+// advise finds the option that an unknown name may stand for: one a slip away, or the shortest that
+// holds all its words, as 'csv.field-delimiter' does those of 'delimiter'.
+func (o Options) advise(name string) string {
+	known := o.namesLike(name)
+	if advice := suggest.DidYouMean(name, known); advice != "" {
+		return advice
+	}
+	words, best := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune("._- ", r) }), ""
+	for i, candidate := range known {
+		lacks := func(word string) bool { return !strings.Contains(strings.ToLower(candidate), word) }
+		if len(name) > 2 && !o.declared[i].Ignored && !slices.ContainsFunc(words, lacks) && (best == "" || len(candidate) < len(best)) {
+			best = candidate
+		}
+	}
+	if best == "" {
+		return "; remove it, or see the connector's page for its options"
+	}
+	return fmt.Sprintf("; did you mean %q?", best)
 }
 
 // namesLike lists the declared names, with each '*' filled from the same place in name.

@@ -109,6 +109,9 @@ func functionsByName() map[string][]*function {
 
 func overloadsOf(name string) []*function { return functionsByName()[name] }
 
+// Exists reports whether a name in capitals is that of a function or operator.
+func Exists(name string) bool { return overloadsOf(name) != nil }
+
 // Names returns the names of the functions, in order and without the operators.
 func Names() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(functionsByName())), func(name string) bool {
@@ -130,6 +133,9 @@ func NewCall(name string, args ...Expr) (Expr, error) {
 			return fn.call(fitted)
 		}
 		signatures = append(signatures, "("+spellParameters(fn.args)+")")
+	}
+	if upper == "+" && slices.ContainsFunc(typesOf(args), types.Type.IsText) {
+		return nil, fmt.Errorf("+ cannot take (%s); join text with ||, or CAST it to a number", spellTypes(args))
 	}
 	choices := " " + strings.Join(signatures, " or ")
 	if len(choices) > 80 {
@@ -163,7 +169,18 @@ func (fn *function) call(args []Expr) (_ Expr, err error) {
 	if c.size > maxSize {
 		return nil, fmt.Errorf("written out in full, the expression has more than %d parts", maxSize)
 	}
+	if fieldsLeft(t, maxSize) < 0 {
+		return nil, fmt.Errorf("written out in full, its type has more than %d fields", maxSize)
+	}
 	return c, nil
+}
+
+// fieldsLeft takes the fields of a type, at any depth, from a budget. It stops once that is spent.
+func fieldsLeft(t types.Type, budget int) int {
+	for i := 0; i < len(t.Fields) && budget >= 0; i++ {
+		budget = fieldsLeft(t.Fields[i].Type, budget-1)
+	}
+	return budget
 }
 
 func spellTypes(args []Expr) string {

@@ -44,9 +44,15 @@ func renamed(input node, names []string) node {
 
 // add appends an output, and returns its place.
 func (c *calc) add(name string, e expr.Expr, time timeKind) int {
+	c.out = slices.Clip(c.out) // it may be another node's too
+	return c.extend(name, e, time)
+}
+
+// extend is add for a calc that began with no outputs, and so need not copy them.
+func (c *calc) extend(name string, e expr.Expr, time timeKind) int {
 	f := field{time: time}
 	f.Name, f.Type = name, e.Type()
-	c.outputs, c.out = append(c.outputs, e), append(slices.Clip(c.out), f)
+	c.outputs, c.out = append(c.outputs, e), append(c.out, f)
 	return len(c.out) - 1
 }
 

@@ -149,13 +149,15 @@ func literal(l *sql.Literal) (expr.Expr, error) {
 }
 
 func (s *scope) call(c *sql.Call) (expr.Expr, error) {
-	switch {
+	switch unknown := s.binder.checkFunction(c.Name); {
 	case c.Over != nil:
 		return nil, errors.New("OVER is allowed only in the select list and in QUALIFY, and not inside an aggregate")
 	case isAggregate(c):
 		return nil, c.Errorf("the aggregate %s is allowed only in the select list and in HAVING, and not inside another", c.Name)
 	case isGroupingFunction(c):
 		return nil, c.Errorf("%s is allowed only in the select list and in HAVING of a query with GROUP BY", c.Name)
+	case unknown != nil:
+		return nil, unknown
 	case c.Distinct || c.Filter != nil || c.WithinGroup != nil || c.Clause("NULLS").Name != "":
 		return nil, c.Errorf("%s is not an aggregate, and takes no DISTINCT, FILTER, ORDER BY or NULLS", c.Name)
 	case c.Returning != nil && c.Name != "JSON_VALUE" && c.Name != "JSON_QUERY":

@@ -91,6 +91,7 @@ func (b *binder) tableName(t *sql.TableName) (node, error) {
 			if len(t.Hints) > 0 {
 				return nil, t.Hints[0].Errorf("%s is a query, and only a table takes a hint", t.Path)
 			}
+			common.bound = true
 			return b.named(common.Query, common.Columns, common.outer)
 		}
 	}

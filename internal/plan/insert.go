@@ -111,7 +111,7 @@ func (b *binder) insert(s *sql.Insert) (*write, error) {
 	}
 	columns := columnsOf(query.fields())
 	if len(columns) != len(into) {
-		return nil, s.Table.At().Errorf("the query gives %s (%s), and table %s takes %d (%s)", count(len(columns), "column"),
+		return nil, s.Table.At().Errorf("the query gives %s (%s), and table %s takes %d (%s); select as many, or list the table's columns after its name", count(len(columns), "column"),
 			strings.Join(namesOf(plainFields(query.fields())), ", "), t.Name, len(into), strings.Join(namesOf(plainFields(into)), ", "))
 	}
 	for i, f := range into {
@@ -203,7 +203,7 @@ func (t *table) write(at sql.Pos, input node, given map[string]expr.Expr) (*writ
 				return nil, t.column(f.Name).Wrap(err)
 			}
 		}
-		c.add(f.Name, value, notTime)
+		c.extend(f.Name, value, notTime)
 	}
 	return &write{at: at, input: c, table: t}, nil
 }

@@ -109,11 +109,20 @@ func merged(lists ...[]int) []int {
 
 // placesIn returns where each column stands among the kept ones, or -1.
 func placesIn(kept, columns []int) []int {
-	places := make([]int, len(columns))
+	places, placeOf := make([]int, len(columns)), placeAmong(kept)
 	for i, c := range columns {
-		places[i] = slices.Index(kept, c)
+		places[i] = placeOf(c)
 	}
 	return places
+}
+
+// placeAmong returns a function that gives a column's first place among the kept ones, or -1.
+func placeAmong(kept []int) func(column int) int {
+	after := make(map[int]int, len(kept))
+	for i, c := range slices.Backward(kept) {
+		after[c] = i + 1
+	}
+	return func(column int) int { return after[column] - 1 }
 }
 
 // split cuts columns in rising order into those of a left side of the given width, and those of
@@ -131,7 +140,7 @@ func split(columns []int, width int) (left, right []int) {
 
 // narrowed moves expressions onto an input that has only the kept columns.
 func narrowed(exprs []expr.Expr, kept []int) []expr.Expr {
-	return remapped(exprs, func(c int) int { return slices.Index(kept, c) })
+	return remapped(exprs, placeAmong(kept))
 }
 
 func shifted(exprs []expr.Expr, by int) []expr.Expr {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/pawl-sql/pawl/internal/expr"
@@ -26,6 +25,7 @@ type binder struct {
 type commonTable struct {
 	sql.CommonTable
 	outer *commonTable
+	bound bool
 }
 
 func (s *Session) newBinder() *binder { return &binder{Session: s, tables: map[string]*table{}} }
@@ -35,6 +35,8 @@ func (s *Session) newBinder() *binder { return &binder{Session: s, tables: map[s
 const (
 	bindingBudget = 2_000_000
 	queryCost     = 200
+	// mostColumns bounds what stars expand to, which can double too.
+	mostColumns = 50_000
 )
 
 func (b *binder) spend(at sql.Pos, cost int) error {
@@ -63,17 +65,22 @@ func (b *binder) query(q sql.Query) (node, error) {
 }
 
 func (b *binder) with(q *sql.With) (node, error) {
-	defer func(outer *commonTable) { b.common = outer }(b.common)
-	for i, t := range q.Tables {
-		if slices.ContainsFunc(q.Tables[:i], func(other sql.CommonTable) bool { return other.Name.Name == t.Name.Name }) {
+	outer, taken := b.common, map[string]bool{}
+	defer func() { b.common = outer }()
+	for _, t := range q.Tables {
+		if taken[t.Name.Name] {
 			return nil, t.Name.Errorf("WITH names %q twice", t.Name.Name)
 		}
-		if _, err := b.named(t.Query, t.Columns, b.common); err != nil { // so that an unused one is checked too
-			return nil, err
-		}
-		b.common = &commonTable{t, b.common}
+		b.common, taken[t.Name.Name] = &commonTable{CommonTable: t, outer: b.common}, true
 	}
-	return b.query(q.Body)
+	n, err := b.query(q.Body)
+	// One that nothing names is checked too. Checking all would bind a chain once for each of its links.
+	for t := b.common; t != outer && err == nil; t = t.outer {
+		if !t.bound {
+			_, err = b.named(t.Query, t.Columns, t.outer)
+		}
+	}
+	return n, err
 }
 
 // named binds the query of a view or a common table expression, with what is in sight from there.
@@ -168,7 +175,7 @@ func project(rel relation, items []item) (node, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.add(it.name, expr.Fold(e, rel.scope.binder.settings.Zone()), timeOf(it.syntax, e, fields))
+		c.extend(it.name, expr.Fold(e, rel.scope.binder.settings.Zone()), timeOf(it.syntax, e, fields))
 	}
 	return c, nil
 }
@@ -185,6 +192,9 @@ func selectItems(q *sql.Select, s *scope) ([]item, error) {
 			}
 			for _, c := range columns {
 				items = append(items, item{c.syntax, freshName(c.name, taken)})
+			}
+			if len(items) > mostColumns {
+				return nil, star.Errorf("the query has more than %d columns; name those that are needed", mostColumns)
 			}
 			continue
 		}

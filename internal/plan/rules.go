@@ -38,8 +38,11 @@ func each[N node](plans []node, visit func(n N, place *node) error) (err error) 
 // pushFilters moves each condition as near to its sources as it can go.
 func pushFilters(plans []node) error {
 	return each(plans, func(c *calc, _ *node) error {
-		rest := c.input.filter(slices.DeleteFunc(slices.Clone(c.conditions), isVolatile))
-		c.conditions = slices.DeleteFunc(c.conditions, func(e expr.Expr) bool { return !isVolatile(e) && !slices.Contains(rest, e) })
+		left := map[expr.Expr]bool{}
+		for _, e := range c.input.filter(slices.DeleteFunc(slices.Clone(c.conditions), isVolatile)) {
+			left[e] = true
+		}
+		c.conditions = slices.DeleteFunc(c.conditions, func(e expr.Expr) bool { return !isVolatile(e) && !left[e] })
 		return nil
 	})
 }

@@ -22,6 +22,9 @@ type scope struct {
 	// intercept, if set, sees each expression before it is bound, from the top down. It returns
 	// nil to let binding go on. That is how GROUP BY and OVER put their columns in place of calls.
 	intercept func(sql.Expr) (expr.Expr, error)
+	// byName holds the places of the columns, as of when there were indexed of them.
+	byName  map[string][]int
+	indexed int
 }
 
 type scopeColumn struct {
@@ -79,18 +82,40 @@ func (c scopeColumn) visibleIn(table string) bool {
 
 // qualifier splits off the table that a path begins with, if it does.
 func (s *scope) qualifier(path sql.Path) (table string, rest sql.Path) {
-	tables := s.tables()
 	for _, prefix := range [][]string{nil, {database}, {catalog, database}} {
-		if n := len(prefix); n < len(path) && slices.Equal(sql.Names(path[:n]), prefix) && slices.Contains(tables, path[n].Name) {
+		if n := len(prefix); n < len(path) && slices.Equal(sql.Names(path[:n]), prefix) && s.hasTable(path[n].Name) {
 			return path[n].Name, path[n+1:]
 		}
 	}
 	return "", path
 }
 
-func (s *scope) has(table, name string) bool {
-	return slices.ContainsFunc(s.columns, func(c scopeColumn) bool { return c.name == name && c.visibleIn(table) })
+func (s *scope) hasTable(table string) bool {
+	for i := range s.columns {
+		if s.columns[i].table == table {
+			return true
+		}
+	}
+	return false
 }
+
+// named returns the columns of a name that are visible in a table.
+func (s *scope) named(table, name string) (found []scopeColumn) {
+	if s.indexed != len(s.columns) {
+		s.byName, s.indexed = make(map[string][]int, len(s.columns)), len(s.columns)
+		for i, c := range s.columns {
+			s.byName[c.name] = append(s.byName[c.name], i)
+		}
+	}
+	for _, i := range s.byName[name] {
+		if s.columns[i].visibleIn(table) {
+			found = append(found, s.columns[i])
+		}
+	}
+	return found
+}
+
+func (s *scope) has(table, name string) bool { return len(s.named(table, name)) > 0 }
 
 func (s *scope) knows(path sql.Path) bool {
 	table, rest := s.qualifier(path)
@@ -99,16 +124,14 @@ func (s *scope) knows(path sql.Path) bool {
 
 // resolve returns the column that a path names, and the fields of a row that follow it.
 func (s *scope) resolve(path sql.Path) (scopeColumn, sql.Path, error) {
-	table, rest := s.qualifier(path)
+	table, rest := "", path
+	if len(path) > 1 {
+		table, rest = s.qualifier(path)
+	}
 	if len(rest) == 0 || !s.has(table, rest[0].Name) && s.has("", path[0].Name) {
 		table, rest = "", path
 	}
-	var found []scopeColumn
-	for _, c := range s.columns {
-		if c.name == rest[0].Name && c.visibleIn(table) {
-			found = append(found, c)
-		}
-	}
+	found := s.named(table, rest[0].Name)
 	switch {
 	case len(found) == 0:
 		return scopeColumn{}, nil, s.missing(table, rest)

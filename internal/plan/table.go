@@ -120,7 +120,7 @@ func (b *binder) resolveColumns(t *table) (err error) {
 		if err != nil {
 			return err
 		}
-		all.add(c.Name, value, timeOf(syntax, value, stored))
+		all.extend(c.Name, value, timeOf(syntax, value, stored))
 	}
 	t.declared, t.values = all.out, all.outputs
 	return nil

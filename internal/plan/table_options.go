@@ -144,7 +144,7 @@ func ExpandEnvironment(value string, getenv func(string) (string, bool)) (_ stri
 		name := reference[2 : len(reference)-1]
 		text, ok := getenv(name)
 		if !ok {
-			err = fmt.Errorf("the environment variable %s is not set; for the text itself write $%s", name, reference)
+			err = fmt.Errorf("the environment variable %s is not set; export it before the run, or for the text itself write $%s", name, reference)
 		}
 		return text
 	}), err
