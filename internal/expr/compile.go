@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pawl-sql/pawl/internal/column"
 )
 
 // An evaluator returns a value for each row of the frame, or a single value that stands for all.
@@ -40,15 +42,20 @@ func (n *node) evaluate(f *frame) arrow.Array {
 type compiler struct {
 	zone  *time.Location
 	nodes map[string]*node
+	// widest is the size of the largest constant.
+	widest int
 }
 
-func newCompiler(zone *time.Location) *compiler { return &compiler{zone, make(map[string]*node)} }
+func newCompiler(zone *time.Location) *compiler {
+	return &compiler{zone: zone, nodes: make(map[string]*node)}
+}
 
 func (c *compiler) compile(e Expr) (*node, error) {
 	switch e := e.(type) {
 	case *Column:
 		return c.leaf("$"+strconv.Itoa(e.Index), func(f *frame) arrow.Array { return f.columns[e.Index] }), nil
 	case *Literal:
+		c.widest = max(c.widest, column.Size(e.value))
 		return c.leaf("'"+e.encoded()+e.typ.String(), func(*frame) arrow.Array { return e.value }), nil
 	case Symbol:
 		placeholder := Bool(true).value // it is not NULL; binders read symbols from their site

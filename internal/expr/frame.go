@@ -19,6 +19,9 @@ type frame struct {
 	faults []connector.RowError
 	// known holds the results of the calls that a program makes more than once.
 	known map[*node]branch
+	// room, unless it is 0, bounds the bytes of a column. Past that full is set, and all results are arbitrary.
+	room int
+	full bool
 }
 
 // fail records a row's fault, unless the row does not take this branch.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -40,7 +41,13 @@ type site struct {
 // errNull makes a row's result NULL.
 var errNull = errors.New("the result is NULL")
 
-var errTooLong = errors.New("the results for one batch pass 2 GiB")
+// maxValue bounds any text or binary result, since joining a value to itself doubles it at each step.
+const maxValue = 128 << 20
+
+var (
+	errValueTooLong = fmt.Errorf("the result would be longer than %d MiB", maxValue>>20)
+	errTooLong      = errors.New("the results for one batch pass 2 GiB")
+)
 
 // reject handles the error of a row, and returns valid without that row.
 func (f *frame) reject(valid bitmap, row int, err error) bitmap {
@@ -74,9 +81,15 @@ func textRows(f *frame, form arrow.DataType, valid bitmap, appendValue func(dst 
 		if row == sample {
 			data = append(make([]byte, 0, len(data)+min(len(data)*f.rows/(sample-4), 8<<20)), data...)
 		}
-		if valid.has(row) {
+		if valid.has(row) && !f.full {
 			longer, err := appendValue(data, row)
-			if err == nil && len(longer) > math.MaxInt32 {
+			switch {
+			case err != nil:
+			case f.room > 0 && len(longer) > f.room:
+				f.full, err = true, errNull
+			case len(longer)-len(data) > maxValue:
+				err = errValueTooLong
+			case len(longer) > math.MaxInt32:
 				err = errTooLong
 			}
 			if err != nil {

@@ -12,8 +12,13 @@ import (
 
 // Program evaluates expressions over batches. It keeps scratch space, so each worker needs its own.
 type Program struct {
-	exprs      []Expr
-	evaluators []evaluator
+	// Room, if set, is the most bytes that a column of several rows may grow to. See Overflowed.
+	Room int
+
+	exprs          []Expr
+	evaluators     []evaluator
+	widestConstant int
+	overflowed     bool
 }
 
 // Compile prepares expressions to be evaluated in a session's time zone.
@@ -27,36 +32,51 @@ func Compile(exprs []Expr, zone *time.Location) (*Program, error) {
 		}
 		p.evaluators[i] = n.evaluate
 	}
+	p.widestConstant = c.widest
 	return p, nil
+}
+
+// Overflowed reports whether the last batch needed more than Room. Its results are then void, and
+// it must be evaluated in parts. One row alone always has room.
+func (p *Program) Overflowed() bool { return p.overflowed }
+
+func (p *Program) newFrame(batch connector.Batch, now time.Time) *frame {
+	f := &frame{columns: batch.Columns, rows: batch.Rows, now: now}
+	if f.rows > 1 && p.Room > 0 {
+		f.room, f.full = p.Room, p.widestConstant*f.rows > p.Room
+	}
+	return f
 }
 
 // Eval returns a column for each expression, and the first fault of each row that has one, in
 // rising order. Such a row's values are arbitrary. now is the time that the clock's functions give.
 func (p *Program) Eval(batch connector.Batch, now time.Time) ([]arrow.Array, []connector.RowError) {
-	f := &frame{columns: batch.Columns, rows: batch.Rows, now: now}
+	f := p.newFrame(batch, now)
 	columns := make([]arrow.Array, len(p.exprs))
 	for i, evaluate := range p.evaluators {
 		if f.rows == 0 {
 			columns[i] = column.AllNull(p.exprs[i].Type().Arrow(), 0)
-		} else {
+		} else if !f.full {
 			columns[i] = spread(evaluate(f), f.rows)
 		}
 	}
+	p.overflowed = f.full
 	return columns, f.firstFaults()
 }
 
 // Select returns the rows for which every expression is TRUE, and the faults as Eval does. A row
 // with a fault is not selected. The slices are the caller's.
 func (p *Program) Select(batch connector.Batch, now time.Time) ([]int32, []connector.RowError) {
-	if batch.Rows == 0 {
+	f := p.newFrame(batch, now)
+	if p.overflowed = f.full; f.full || f.rows == 0 {
 		return nil, nil
 	}
-	f := &frame{columns: batch.Columns, rows: batch.Rows, now: now}
 	selected := f.activeRows()
 	for _, evaluate := range p.evaluators {
 		isTrue, _ := truthOf(f.only(selected, evaluate), f.rows)
 		selected.and(isTrue)
 	}
+	p.overflowed = f.full
 	for _, fault := range f.faults {
 		selected.clear(fault.Row)
 	}

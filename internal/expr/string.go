@@ -216,8 +216,12 @@ func stringViews(args []arrow.Array) []view[string] {
 func concatenate(f *frame, form arrow.DataType, args []arrow.Array) arrow.Array {
 	parts := stringViews(args)
 	return textRows(f, form, f.present(args...), func(dst []byte, row int) ([]byte, error) {
-		for i := range parts {
-			dst = append(dst, parts[i].at(row)...)
+		for i, most := 0, len(dst)+maxValue; i < len(parts); i++ {
+			part := parts[i].at(row)
+			if len(dst)+len(part) > most {
+				return nil, errValueTooLong
+			}
+			dst = append(dst, part...)
 		}
 		return dst, nil
 	})
@@ -226,8 +230,8 @@ func concatenate(f *frame, form arrow.DataType, args []arrow.Array) arrow.Array 
 func concatenateWith(f *frame, form arrow.DataType, args []arrow.Array) arrow.Array {
 	parts := stringViews(args)
 	return textRows(f, form, f.present(args[0]), func(dst []byte, row int) ([]byte, error) {
-		separator := ""
-		for i := 1; i < len(parts); i++ {
+		separator, most := "", len(dst)+maxValue // past which textRows refuses the result
+		for i := 1; i < len(parts) && len(dst) <= most; i++ {
 			if !parts[i].isNull(row) {
 				dst, separator = append(append(dst, separator...), parts[i].at(row)...), parts[0].at(row)
 			}

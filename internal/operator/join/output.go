@@ -22,7 +22,9 @@ type output struct {
 	rows    [2][]int32
 	changes []connector.Change
 	marks   []bool
-	err     error
+	// repeated is the size of the rows among those that are copies.
+	repeated int
+	err      error
 }
 
 // changeOf returns the change that adds a row, or with a negative sign takes it away.
@@ -35,10 +37,14 @@ func changeOf(sign int64) connector.Change {
 
 // add appends a row of one side next to a row of the other, as many times as n says. A negative n retracts.
 func (o *output) add(side int, own, other int32, n int64, matched bool) {
+	width := 0 // rows that come once were bounded as they were matched
+	if max(n, -n) > 1 {
+		width = column.TakeSize(o.columns[side], []int32{own}) + column.TakeSize(o.columns[1-side], []int32{other})
+	}
 	for range max(n, -n) {
 		o.rows[side], o.rows[1-side] = append(o.rows[side], own), append(o.rows[1-side], other)
 		o.changes, o.marks = append(o.changes, changeOf(n)), append(o.marks, matched)
-		if len(o.changes) == operator.ChunkRows {
+		if o.repeated += width; len(o.changes) == operator.ChunkRows || o.repeated > operator.ChunkBytes {
 			o.send()
 		}
 	}
@@ -71,6 +77,7 @@ func (o *output) send() {
 		o.err = o.emit(out)
 	}
 	o.rows, o.changes, o.marks = [2][]int32{o.rows[left][:0], o.rows[right][:0]}, o.changes[:0], o.marks[:0]
+	o.repeated = 0
 }
 
 func (o *output) gather(c int, whole [2]bool) arrow.Array {

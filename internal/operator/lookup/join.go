@@ -109,15 +109,15 @@ func (p *pairs) add(left, right int32) {
 	p.left, p.right = append(p.left, left), append(p.right, right)
 }
 
-// chunkBytes bounds a chunk in which one wide row is repeated many times.
-const chunkBytes = 16 << 20
-
 func (j *joiner) Process(ctx context.Context, _ int, rows operator.Batch) error {
 	found, err := j.finder.Find(ctx, operator.Batch{Columns: rows.Pick(j.Keys), Rows: rows.Rows}, j.try)
 	if err != nil {
 		return err
 	}
-	limit := chunkRows(rows, found)
+	limit := operator.ChunkRows
+	if found.Next == nil {
+		limit = rows.Rows
+	}
 	chunk, matched := newPairs(min(limit, rows.Rows)), int32(-1)
 	for row, match := range found.First {
 		for more := match >= 0 || j.Outer; more; more = match >= 0 {
@@ -137,19 +137,20 @@ func (j *joiner) Process(ctx context.Context, _ int, rows operator.Batch) error 
 	return j.emit(rows, found, chunk, &matched)
 }
 
-// chunkRows returns how many pairs go into one batch of output.
-func chunkRows(rows operator.Batch, found Found) int {
-	width := 1
-	for _, c := range found.Columns {
-		width += column.Size(c) / max(c.Len(), 1)
+func (j *joiner) emit(rows operator.Batch, found Found, chunk pairs, matched *int32) error {
+	size := func(from, to int) int {
+		size := column.TakeSize(found.Columns, chunk.right[from:to])
+		if found.Next != nil { // or no row of the input is repeated
+			size += column.TakeSize(rows.Columns, chunk.left[from:to])
+		}
+		return size
 	}
-	if found.Next == nil {
-		return max(chunkBytes/width, 1)
-	}
-	return min(max(chunkBytes/(width+rows.Size()/max(rows.Rows, 1)), 1), operator.ChunkRows)
+	return operator.InParts(len(chunk.left), size, func(from, to int) error {
+		return j.emitPart(rows, found, pairs{chunk.left[from:to], chunk.right[from:to]}, matched)
+	})
 }
 
-func (j *joiner) emit(rows operator.Batch, found Found, chunk pairs, matched *int32) (err error) {
+func (j *joiner) emitPart(rows operator.Batch, found Found, chunk pairs, matched *int32) (err error) {
 	if len(j.Conditions) > 0 {
 		if chunk, err = j.filter(rows, found, chunk, matched); err != nil {
 			return err

@@ -139,6 +139,24 @@ func (o *unnester) emit() error {
 	if o.chunk = (pairs{}); len(p.rows) == 0 {
 		return nil
 	}
+	input, parts := make([]arrow.Array, len(o.Input)), make([]arrow.Array, len(o.parts))
+	for _, c := range slices.Concat(o.Outputs, o.tested) {
+		if part := c - len(input); part < 0 {
+			input[c] = o.rows.Columns[c]
+		} else if part < len(parts) {
+			parts[part] = o.parts[part]
+		}
+	}
+	return operator.InParts(len(p.rows),
+		func(from, to int) int {
+			return column.TakeSize(input, p.rows[from:to]) + column.TakeSize(parts, p.elements[from:to])
+		},
+		func(from, to int) error {
+			return o.emitPart(pairs{p.rows[from:to], p.elements[from:to], p.places[from:to]})
+		})
+}
+
+func (o *unnester) emitPart(p pairs) error {
 	if o.Outer || len(o.Conditions) > 0 {
 		kept, err := o.choose(p)
 		if err != nil {

@@ -94,13 +94,23 @@ func (a *assigner) repeat(rows operator.Batch) error {
 			if picked = append(picked, int32(row)); len(picked) < operator.ChunkRows {
 				continue
 			}
-			if err := a.emit(rows.Take(picked)); err != nil {
+			if err := a.emitPicked(rows, picked); err != nil {
 				return err
 			}
 			picked = make([]int32, 0, operator.ChunkRows)
 		}
 	}
-	return a.emit(rows.Take(picked))
+	return a.emitPicked(rows, picked)
+}
+
+func (a *assigner) emitPicked(rows operator.Batch, picked []int32) error {
+	bounds := operator.Batch{Columns: a.bounds.Finish(), Rows: len(picked)}
+	size := func(from, to int) int { return column.TakeSize(rows.Columns, picked[from:to]) }
+	return operator.InParts(len(picked), size, func(from, to int) error {
+		out := rows.Take(picked[from:to])
+		out.Columns = append(out.Columns, bounds.Slice(from, to).Columns...)
+		return a.env.Emit(out)
+	})
 }
 
 func (a *assigner) emit(rows operator.Batch) error {
