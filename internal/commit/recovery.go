@@ -82,6 +82,9 @@ func (c *Coordinator) judge(err error, b *batch) (time.Duration, error) {
 	}
 	// A fenced commit says nothing yet: the claim that follows tells whether the job is still ours.
 	if c.now.Sub(c.since) >= timeout && c.tries > 1 {
+		if !c.reached {
+			err = fmt.Errorf("%w\nStart the server, or correct its address in the table's options, and run again", err)
+		}
 		return 0, fmt.Errorf("gave up after %d tries in %v: %w", c.tries, c.now.Sub(c.since).Round(time.Millisecond), err)
 	}
 	if errors.Is(err, connector.ErrFenced) && c.tries == 1 {

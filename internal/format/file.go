@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 
 	"github.com/pawl-sql/pawl/connector"
 )
@@ -33,6 +35,8 @@ type Layout struct {
 	// Start is the offset of the first record, past any header.
 	Start   int
 	Framing Framing
+	// Packed is set if a record is compressed, and so may give far more than its own size.
+	Packed bool
 	// NewParser returns a parser of this file's records.
 	NewParser func() Parser
 }
@@ -61,7 +65,10 @@ func (in *Input) Open(head []byte, final bool) (*File, error) {
 	text := bytes.TrimPrefix(head, []byte(BOM))
 	layout, err := in.Inspect(text, final)
 	if errors.Is(err, ErrShort) && len(head) >= MaxRecordSize {
-		err = ErrTooLong
+		if bytes.ContainsAny(bytes.TrimLeft(text, "\r\n"), "\r\n") {
+			return nil, ErrTooLong
+		}
+		layout, err = in.Inspect(text, true) // a first line that is too long tells no more by its end
 	}
 	if err != nil {
 		return nil, err
@@ -96,8 +103,8 @@ func (f *File) Count(data []byte, limit int64, final bool) (size int, records in
 	return size, records
 }
 
-// Seekable reports whether Cut may be given data that begins anywhere past Start, so that a large
-// file can be split by reading only a little around each cut.
+// Seekable reports whether the Framing is Lines. Then a large file can be split by reading only a
+// little around each cut, and a record that is too long can be passed over.
 func (f *File) Seekable() bool {
 	_, ok := f.Framing.(Lines)
 	return ok
@@ -106,13 +113,14 @@ func (f *File) Seekable() bool {
 // FileDecoder makes batches from a file's bytes, on one goroutine. Keep it for many buffers.
 type FileDecoder struct {
 	framing Framing
+	packed  bool
 	decoder *Decoder
 	records []Range
 }
 
 // NewDecoder returns a decoder of any of the file's spans.
 func (f *File) NewDecoder() *FileDecoder {
-	return &FileDecoder{framing: f.Framing, decoder: f.input.decoder(f.NewParser())}
+	return &FileDecoder{framing: f.Framing, packed: f.Packed, decoder: f.input.decoder(f.NewParser())}
 }
 
 // Chunk is what a buffer held.
@@ -134,9 +142,32 @@ type Bad struct {
 
 // Decode decodes data, which is whole records.
 func (d *FileDecoder) Decode(data []byte) Chunk {
+	chunk, _ := d.decode(data, 0, math.MaxInt)
+	return chunk
+}
+
+// chunkBytes is about the most that the columns of one of Chunks take.
+const chunkBytes = 16 << 20
+
+// Chunks is Decode in parts, for data that may grow a thousandfold: packed blocks, or short records
+// of a table with many columns. There is usually one.
+func (d *FileDecoder) Chunks(data []byte) iter.Seq[Chunk] {
+	return func(yield func(Chunk) bool) {
+		for at := 0; at < len(data); {
+			var chunk Chunk
+			if chunk, at = d.decode(data, at, chunkBytes); !yield(chunk) {
+				return
+			}
+		}
+	}
+}
+
+// decode begins at a byte of data, and returns the one at which its columns passed room.
+func (d *FileDecoder) decode(data []byte, at, room int) (_ Chunk, end int) {
+	const rowsBetweenChecks = 256
 	var bad []Bad
 	d.records = d.records[:0]
-	for at := 0; at < len(data); {
+	for checked := 0; at < len(data); {
 		record, advance := d.framing.Next(data[at:], true)
 		record = Range{at + record.Start, at + record.End}
 		if at += advance; record.Start == record.End {
@@ -149,6 +180,11 @@ func (d *FileDecoder) Decode(data []byte) Chunk {
 		for range rows {
 			d.records = append(d.records, record)
 		}
+		if d.packed || len(d.records) >= checked+rowsBetweenChecks {
+			if checked = len(d.records); d.decoder.rows.Columns.Size() > room {
+				break
+			}
+		}
 	}
-	return Chunk{d.decoder.Finish(), d.records, bad}
+	return Chunk{d.decoder.Finish(), d.records, bad}, at
 }

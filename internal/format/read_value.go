@@ -185,7 +185,7 @@ func advice(text []byte, t types.Type) string {
 	case t.IsInteger() && number:
 		return "write a whole number in plain digits, or declare the column DECIMAL or DOUBLE"
 	case t.IsInteger():
-		return "write plain digits with no thousands separator or unit, and remove any line of titles or totals"
+		return "write plain digits with no thousands separator or unit, and remove any line of titles or totals" + convert
 	case t.IsNumeric():
 		return "write it like -1234.5, with a decimal point and no thousands separator or unit" + convert
 	case t.Kind == types.Boolean:

@@ -13,7 +13,11 @@ const BOM = "\xef\xbb\xbf"
 var ErrNotUTF8 = errors.New("the text is not valid UTF-8; if it is in another encoding, such as Windows-1252, convert it with iconv")
 
 // Lines frames one record a line. End is '\n', or '\r' in a file that has no other line ends.
-type Lines struct{ End byte }
+type Lines struct {
+	End byte
+	// KeepSpaces makes the spaces at the end of a line part of its record.
+	KeepSpaces bool
+}
 
 // Next implements Framing.
 func (l Lines) Next(data []byte, final bool) (Range, int) {
@@ -24,6 +28,9 @@ func (l Lines) Next(data []byte, final bool) (Range, int) {
 			return Range{}, 0
 		}
 		end, advance = len(data), len(data)
+	}
+	if l.KeepSpaces {
+		return Range{0, len(bytes.TrimSuffix(data[:end], []byte("\r")))}, advance
 	}
 	for end > 0 && (data[end-1] == '\r' || data[end-1] == '\n' || data[end-1] == ' ' || data[end-1] == '\t') {
 		end--

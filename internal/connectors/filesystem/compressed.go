@@ -161,7 +161,12 @@ func (r *spanReader) decodeStream(ctx context.Context, s *stream) error {
 	for room, limit := r.MaxBytes, r.MaxRecords; room > 0 && limit > 0; {
 		line := s.lines + 1
 		data, count, err := s.next(s.text, int(min(room, bufferSize)), limit)
-		if err != nil {
+		if s.text.atLongLine(err) {
+			if err := r.passLongLine(ctx, s); err != nil {
+				return err
+			}
+			break
+		} else if err != nil {
 			return atLine(line, err)
 		}
 		last := len(data) == 0
@@ -185,4 +190,17 @@ func (r *spanReader) decodeStream(ctx context.Context, s *stream) error {
 	err := s.fill(1)
 	r.To.Drained = len(s.data) == 0 && !s.cutOff
 	return err
+}
+
+func (r *spanReader) passLongLine(ctx context.Context, s *stream) error {
+	number := s.lines + 1
+	line, err := s.skipLine(ctx, s.text, s.passed)
+	if err != nil {
+		return err
+	}
+	if !line.terminated && s.cutOff {
+		return errCutOff
+	}
+	r.To.Position, r.To.Fingerprint, r.To.Unterminated = s.position, s.edges.fingerprint(), !line.terminated
+	return r.rejectLongLine(number, line)
 }

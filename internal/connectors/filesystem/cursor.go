@@ -126,9 +126,3 @@ func (c *cursor) next(file *textFile, size int, limit int64) (data []byte, recor
 		}
 	}
 }
-
-// skipOne takes the rest of a record, and reports whether it had an end.
-func (c *cursor) skipOne(file *textFile) (bool, error) {
-	data, _, err := c.next(file, probeSize, 1)
-	return len(data) > 0, err
-}

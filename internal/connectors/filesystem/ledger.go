@@ -28,6 +28,9 @@ func (s store) ID() string               { return s.id }
 func (s store) Limits() connector.Limits { return connector.Limits{BlobBytes: 64 << 20} }
 
 func (s store) Open(_ context.Context, job string) (connector.Ledger, error) {
+	if err := s.refuseFile(); err != nil {
+		return nil, err
+	}
 	j := newJournal(s.disk, s.root, job)
 	j.unnamed = job == s.id
 	return &ledger{journal: j, id: randomID()}, nil

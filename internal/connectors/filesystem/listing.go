@@ -1,6 +1,7 @@
 package filesystem
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pawl-sql/pawl/internal/suggest"
 )
 
 // listedFile is a file as the last listing found it.
@@ -43,11 +46,7 @@ func (s *source) list() error {
 	}
 	info, err := os.Stat(s.root)
 	if errors.Is(err, fs.ErrNotExist) {
-		hint := ""
-		if strings.ContainsAny(s.root, "*?") {
-			hint = fmt.Sprintf("; a path takes no wildcards, so name the folder and set '%s'", patternOption)
-		}
-		return fmt.Errorf("there is no file or folder %s%s", s.root, hint)
+		return fmt.Errorf("there is no file or folder %s%s", s.root, adviseOnMissing(s.root))
 	} else if err != nil {
 		return err
 	}
@@ -64,6 +63,21 @@ func (s *source) list() error {
 		s.known[f.name] = f
 	}
 	return nil
+}
+
+func adviseOnMissing(root string) string {
+	switch {
+	case strings.ContainsAny(root, "*?"):
+		return fmt.Sprintf("; a path takes no wildcards, so name the folder and set '%s'", patternOption)
+	case strings.Contains(root, "$"):
+		return "; write an environment variable as ${NAME}"
+	}
+	beside, _ := os.ReadDir(filepath.Dir(root)) // without them there is no suggestion
+	var names []string
+	for _, entry := range beside {
+		names = append(names, entry.Name())
+	}
+	return cmp.Or(suggest.DidYouMean(filepath.Base(root), names), "; create it, or correct 'path', which starts from the working directory if it is relative")
 }
 
 // walk appends the files at or under name. It follows symbolic links, except to a folder in above.

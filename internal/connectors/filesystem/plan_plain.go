@@ -83,7 +83,7 @@ func (p *plainPlanner) planSpan(ctx context.Context) error {
 	if rest := p.Size - from; rest-want < min(leastShare, want/8) {
 		want = rest
 	}
-	end, last, err := p.cut(from, from+want)
+	end, last, err := p.cut(ctx, from, from+want)
 	if err != nil {
 		return err
 	}
@@ -131,13 +131,13 @@ func (p *planner) spend(records int64) {
 
 // cut returns where a record ends, near target and within the limit on records. If the whole
 // records run out before that, it also returns what follows them.
-func (p *plainPlanner) cut(from, target int64) (end int64, last []byte, err error) {
+func (p *plainPlanner) cut(ctx context.Context, from, target int64) (end int64, last []byte, err error) {
 	if target > from && p.records == unlimited && p.text.Seekable() {
 		c := cursorOver(p.file, target-1, p.Size)
 		defer c.close()
-		// A record that is too long is left for the scan below, which knows where it begins.
-		if found, err := c.skipOne(p.text); found && err == nil {
-			return c.position, nil, nil
+		// A last line with no end is left for the scan below, which knows where it begins.
+		if line, err := c.skipLine(ctx, p.text, nil); line.terminated || err != nil {
+			return c.position, nil, err
 		}
 	}
 	c := cursorOver(p.file, from, p.Size)
@@ -146,6 +146,13 @@ func (p *plainPlanner) cut(from, target int64) (end int64, last []byte, err erro
 		data, records, err := c.next(p.text, int(min(max(target-c.position, probeSize), bufferSize)), p.records)
 		if errors.Is(err, format.ErrTooLong) && c.position > from {
 			break // the records before it can still be committed
+		} else if p.text.atLongLine(err) {
+			line, err := c.skipLine(ctx, p.text, nil)
+			if err != nil || !line.terminated {
+				return from, line.head, err
+			}
+			p.spend(1)
+			break
 		} else if errors.Is(err, format.ErrTooLong) {
 			return 0, nil, atLine(p.lines.lineAt(p.file.Name(), p.text.lineEnd, from), err)
 		} else if err != nil {

@@ -81,7 +81,16 @@ func (r *spanReader) decodePlain(ctx context.Context, f *os.File) error {
 		start := c.position
 		firstLine := func() int64 { return r.lines.lineAt(r.path, text.lineEnd, start) }
 		data, _, err := c.next(text, bufferSize, unlimited)
-		if errors.Is(err, format.ErrTooLong) {
+		if text.atLongLine(err) {
+			line, err := c.skipLine(ctx, text, nil)
+			if err == nil {
+				err = r.rejectLongLine(firstLine(), line)
+			}
+			if err != nil {
+				return err
+			}
+			continue
+		} else if errors.Is(err, format.ErrTooLong) {
 			return atLine(firstLine(), err)
 		} else if err != nil {
 			return err
@@ -103,10 +112,18 @@ func atLine(line int64, err error) error { return fmt.Errorf("line %d: %w", line
 
 // emit decodes a buffer, and hands on its bad records and then its rows.
 func (r *spanReader) emit(ctx context.Context, decoder *format.FileDecoder, origin *records) error {
+	for chunk := range decoder.Chunks(origin.data) {
+		if err := r.emitChunk(ctx, chunk, origin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *spanReader) emitChunk(ctx context.Context, chunk format.Chunk, origin *records) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	chunk := decoder.Decode(origin.data)
 	rows := chunk.Batch
 	origin.ranges = chunk.Records
 	rows.Columns, rows.Origin = r.constants.around(rows.Columns, rows.Rows), connector.Origin{Records: origin}

@@ -1,6 +1,7 @@
 package filesystem
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,9 @@ func (r *spanReader) rereadRow(ctx context.Context, row int64) error {
 func (r *spanReader) rereadText(ctx context.Context, record connector.Record) error {
 	if record.Raw == nil {
 		return errors.New("the dead letter does not hold the record's bytes; declare its column raw as BYTES")
+	}
+	if bytes.HasSuffix(record.Raw, []byte(cutMark)) {
+		return errors.New("the dead letter holds only the start of a line that is too long; split that line into smaller records, in a new file")
 	}
 	text, err := r.layout()
 	if errors.Is(err, fs.ErrNotExist) {

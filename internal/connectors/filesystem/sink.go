@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/pawl-sql/pawl/connector"
@@ -52,14 +51,17 @@ func (s *sink) Store() connector.Store        { return s.store }
 func (s *sink) Close() error                  { return nil }
 
 func (s *sink) Prepare(context.Context) error {
-	info, err := s.disk.Stat(s.root)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return s.disk.MkdirAll(s.root, 0o777)
-	case err == nil && !info.IsDir():
+	if err := s.refuseFile(); err != nil {
+		return err
+	}
+	return s.disk.MkdirAll(s.root, 0o777)
+}
+
+func (s store) refuseFile() error {
+	if info, err := s.disk.Stat(s.root); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file, and a table that is written to needs a folder as its 'path'", s.root)
 	}
-	return err
+	return nil
 }
 
 func (s *sink) NewWriter(_ context.Context, attempt connector.Attempt) (connector.Writer, error) {

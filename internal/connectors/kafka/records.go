@@ -2,11 +2,13 @@ package kafka
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"iter"
+	"net"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -42,10 +44,19 @@ const (
 )
 
 var (
-	bigEndian    = binary.BigEndian
-	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
-	decompressor = sync.OnceValue(func() kgo.Decompressor { return kgo.DefaultDecompressor() })
+	bigEndian  = binary.BigEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
+
+const maxUnpackedBatch = 256 << 20
+
+// decompressor is taken from a client that cannot connect, because only a client makes one with a limit.
+var decompressor = sync.OnceValue(func() kgo.Decompressor {
+	never := func(context.Context, string, string) (net.Conn, error) { return nil, net.ErrClosed }
+	client, _ := kgo.NewClient(kgo.MaxDecompressBatchBytes(maxUnpackedBatch), kgo.Dialer(never)) // fails only for a wrong option
+	defer client.Close()
+	return client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
+})
 
 func (b batch) first() int64       { return int64(bigEndian.Uint64(b)) }
 func (b batch) end() int64         { return b.first() + int64(int32(bigEndian.Uint32(b[lastDeltaAt:]))) + 1 }
@@ -96,7 +107,11 @@ func (b batch) each(from, to int64, visit func(*record) error) error {
 	all := kbin.Reader{Src: b[headerSize:]}
 	if b.has(codecBits) && b.count() > 0 {
 		var err error
-		if all.Src, err = decompressor().Decompress(all.Src, kgo.CompressionCodecType(b[attributesAt+1]&codecBits)); err != nil {
+		all.Src, err = decompressor().Decompress(all.Src, kgo.CompressionCodecType(b[attributesAt+1]&codecBits))
+		if errors.Is(err, kgo.ErrMaxDecompress) {
+			return fmt.Errorf("the batch of offsets %d to %d unpacks to more than the limit of %d MiB; produce its records again in smaller batches, and move the job past it",
+				b.first(), b.end()-1, maxUnpackedBatch>>20)
+		} else if err != nil {
 			return damaged(err)
 		}
 	}

@@ -60,7 +60,7 @@ func inspect(head []byte, final bool, fields []connector.Field, tableColumns int
 		return format.Layout{}, fmt.Errorf("the Avro file's schema: %w", err)
 	}
 	c.row = newRowParser(s, expected{}, fields, tableColumns)
-	return format.Layout{Start: len(head) - len(in.data), Framing: c, NewParser: func() format.Parser { return c }}, nil
+	return format.Layout{Start: len(head) - len(in.data), Framing: c, Packed: c.codec != "null", NewParser: func() format.Parser { return c }}, nil
 }
 
 func (container) Skip([]byte) int { return 0 }

@@ -137,8 +137,14 @@ func (s *schema) skip(in *input, n *node, depth int) {
 			s.skip(in, definition, depth+1)
 			return
 		}
+		left := len(in.data)
 		for i := range n.Fields {
 			s.skip(in, &n.Fields[i].Type, depth+1)
+		}
+		if len(in.data) == left { // records of nothing can double at each level of a schema
+			if in.items--; in.items < 0 {
+				in.fail(errMalformed)
+			}
 		}
 	}
 }

@@ -2,6 +2,8 @@ package csv
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -21,6 +23,8 @@ type shape struct {
 	width  int   // fields in a record
 	places []int // the field of each column of the table
 	header []byte
+	// firstLine is that of a file with no header.
+	firstLine []byte
 }
 
 func (t *table) declaredShape() shape {
@@ -50,6 +54,10 @@ func (t *table) inspect(head []byte, final bool) (format.Layout, error) {
 			if found.header != nil {
 				layout.Start += len(line)
 				layout.Framing, layout.NewParser = &found.dialect, t.parsers(found)
+			} else {
+				found = t.declaredShape()
+				found.firstLine = bytes.Clone(line)
+				layout.NewParser = t.parsers(found)
 			}
 			return layout, err
 		}
@@ -91,24 +99,25 @@ func (t *table) shapeOf(line []byte) (shape, error) {
 		names[i] = strings.TrimSpace(string(field))
 	}
 	found, known := shape{dialect: d, width: len(names), header: bytes.Clone(line)}, 0
-	var fault error
+	placesOf, taken, unplaced := finderOf(names), make([]bool, len(names)), ""
 	for _, c := range t.Columns {
-		places := placesOf(c.Name, names)
-		switch {
-		case len(places) == 0:
-			fault = fmt.Errorf("the header %s has no column %q%s", format.Quote(line), c.Name, suggest.DidYouMean(c.Name, names))
-			continue
-		case len(places) > 1 || slices.Contains(found.places, places[0]):
-			fault = fmt.Errorf("the header %s does not say which field is column %q", format.Quote(line), c.Name)
+		places := placesOf(c.Name)
+		if len(places) != 1 || taken[places[0]] {
+			unplaced = c.Name
 		}
-		if !slices.Contains(found.places, places[0]) {
+		if len(places) > 0 && !taken[places[0]] {
+			found.places, taken[places[0]] = append(found.places, places[0]), true
 			known++
 		}
-		found.places = append(found.places, places[0])
+	}
+	if unplaced == "" {
+		return found, nil
+	}
+	fault := fmt.Errorf("the header %s does not say which field is column %q", format.Quote(line), unplaced)
+	if len(placesOf(unplaced)) == 0 {
+		fault = fmt.Errorf("the header %s has no column %q%s", format.Quote(line), unplaced, suggest.DidYouMean(unplaced, names))
 	}
 	switch {
-	case fault == nil:
-		return found, nil
 	case required:
 		return shape{}, fault
 	case known >= 2 && 2*known > len(t.Columns):
@@ -129,29 +138,26 @@ func (t *table) doubt(once *sync.Once, what string) {
 	}
 }
 
-// placesOf finds a column among a header's names: as it is spelt, or failing that without regard
-// to case, spaces, hyphens and underscores.
-func placesOf(column string, names []string) (places []int) {
+// finderOf returns a function that finds a column among a header's names: as it is spelt, or failing
+// that without regard to case, spaces, hyphens and underscores.
+func finderOf(names []string) func(column string) (places []int) {
 	loosely := func(r rune) rune {
 		if r == '_' || r == '-' || unicode.IsSpace(r) {
 			return -1
 		}
 		return unicode.ToLower(r)
 	}
+	exact, loose := map[string][]int{}, map[string][]int{}
 	for i, name := range names {
-		if name == column {
-			places = append(places, i)
+		key := strings.Map(loosely, name)
+		exact[name], loose[key] = append(exact[name], i), append(loose[key], i)
+	}
+	return func(column string) []int {
+		if places := exact[column]; places != nil {
+			return places
 		}
+		return loose[strings.Map(loosely, column)]
 	}
-	if places != nil {
-		return places
-	}
-	for i, name := range names {
-		if strings.Map(loosely, name) == strings.Map(loosely, column) {
-			places = append(places, i)
-		}
-	}
-	return places
 }
 
 // otherDelimiter finds a common delimiter that would give a line enough fields.
@@ -168,4 +174,15 @@ func (t *table) otherDelimiter(line []byte) (byte, bool) {
 
 func (t *table) wrongDelimiter(actual byte) error {
 	return fmt.Errorf("the fields are separated by %q, not %q; set '%s' = %[1]q", actual, []rune(string(t.delimiter))[0], t.Key("field-delimiter"))
+}
+
+// explainFirstLine adds to the fault of a file's first line what else that line may be.
+func (t *table) explainFirstLine(line []byte, fault error) error {
+	switch {
+	case bytes.HasPrefix(line, []byte("{")) && json.Valid(line):
+		return errors.New("the line is JSON, not CSV; set 'format' = 'json'")
+	case !t.Has("header") && !bytes.ContainsAny(line, "0123456789"):
+		return fmt.Errorf("%w (if this line is a header, give the table's columns the names that it has)", fault)
+	}
+	return fault
 }

@@ -57,6 +57,14 @@ type parser struct {
 var errHeaderAgain = errors.New("the line repeats the header; remove it, or keep the joined files apart")
 
 func (p *parser) Parse(record []byte, to *format.Rows) error {
+	err := p.parse(record, to)
+	if err != nil && bytes.Equal(record, p.firstLine) {
+		return p.table.explainFirstLine(record, err)
+	}
+	return err
+}
+
+func (p *parser) parse(record []byte, to *format.Rows) error {
 	record = bytes.TrimPrefix(record, []byte(format.BOM))
 	for len(record) > 0 && isLineEnd(record[len(record)-1]) { // a message may have one
 		record = record[:len(record)-1]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/format"
@@ -72,6 +73,10 @@ func (p *parser) Parse(record []byte, to *format.Rows) error {
 	}
 	if err := p.encodings.use(e.schema); err != nil {
 		return err
+	}
+	if bytes.IndexByte(e.op, '\\') >= 0 && p.scanner.Begin(e.op) {
+		plain, _ := p.scanner.Scalar() // whatever else it is, it is refused below
+		e.op = strconv.AppendQuote(nil, string(plain))
 	}
 	switch string(e.op) {
 	case `"c"`, `"r"`:

@@ -3,7 +3,12 @@
 package json
 
 import (
+	"bytes"
+	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/format"
@@ -50,9 +55,30 @@ func newInput(c format.Config, scan connector.Scan) (*format.Input, error) {
 	if err := CheckReadable(fields); err != nil {
 		return nil, err
 	}
+	unknown := warnOfCase(c)
 	return NewInput(fields, connector.InsertOnly, func() format.Parser {
-		return format.Forgive(&parser{row: rules.NewRowReader(fields)}, rules.Lenient)
+		row := rules.NewRowReader(fields)
+		row.unknown = unknown
+		return format.Forgive(&parser{row: row}, rules.Lenient)
 	}), nil
+}
+
+// warnOfCase returns a function that warns, once, of a name that differs from a column's only in
+// case. As in Flink, that column is NULL in every row, which is seldom what was meant.
+func warnOfCase(c format.Config) func(name string) {
+	var once sync.Once
+	columns := map[string][]string{}
+	for _, column := range c.Columns {
+		lower := strings.ToLower(column.Name)
+		columns[lower] = append(columns[lower], column.Name)
+	}
+	return func(name string) {
+		if near := columns[strings.ToLower(name)]; near != nil && !slices.Contains(near, name) {
+			once.Do(func() {
+				slog.Warn(fmt.Sprintf("table %s: the field %q is not read as column %q, because case counts in JSON; name the column %[2]q", c.Name, name, near[0]))
+			})
+		}
+	}
 }
 
 // NewInput returns the input of a format whose records are JSON objects.
@@ -84,6 +110,9 @@ func (p *parser) Parse(record []byte, to *format.Rows) error {
 		err = p.object(to)
 	}
 	if err != nil {
+		if !bytes.ContainsAny(record, "{}[]") {
+			err = fmt.Errorf("%w; if the input is not JSON, set 'format' to 'csv' or 'raw'", err)
+		}
 		return err
 	}
 	return s.End()

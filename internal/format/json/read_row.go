@@ -31,6 +31,8 @@ type RowReader struct {
 	needAll bool
 	members map[string]*member
 	start   member // precedes an object's first member
+	// unknown, if set, hears of a name that nobody wants when it is first seen.
+	unknown func(name string)
 }
 
 // member is a name that has been declared or seen.
@@ -144,7 +146,9 @@ func (r *RowReader) find(s *Scanner, last *member) (*member, error) {
 			return &r.start, nil // which nobody wants either
 		}
 		m = &member{}
-		r.members[string(name)] = m
+		if r.members[string(name)] = m; r.unknown != nil {
+			r.unknown(string(name))
+		}
 	}
 	if text := s.data[start:s.at]; m.spelling.text != string(text) {
 		m.spelling = spell(text)

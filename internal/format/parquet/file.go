@@ -75,7 +75,7 @@ func checkEnds(r io.ReaderAt, size int64) error {
 	case string(head) == encryptedMagic:
 		return errors.New("the Parquet file is encrypted, which is not supported")
 	case !strings.HasPrefix(magic, string(head)):
-		return fmt.Errorf("the file is not Parquet: it begins with %q", head)
+		return fmt.Errorf("the file is not Parquet: it begins with %q; set 'format' to what it holds, or move it out of the folder", head)
 	case size < int64(len(magic)+len(tail)):
 		return ErrUnfinished
 	}

@@ -2,7 +2,6 @@
 package raw
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"unicode/utf8"
@@ -80,20 +79,9 @@ func newInput(c format.Config, scan connector.Scan) (*format.Input, error) {
 	return &format.Input{
 		Fields: c.Fields(scan.Columns), ReadsNull: true, NewParser: newParser,
 		Inspect: func([]byte, bool) (format.Layout, error) {
-			return format.Layout{Framing: lines{}, NewParser: newParser}, nil
+			return format.Layout{Framing: format.Lines{End: '\n', KeepSpaces: true}, NewParser: newParser}, nil
 		},
 	}, nil
-}
-
-// lines keeps the spaces at the end of a line, which format.Lines drops.
-type lines struct{}
-
-func (lines) Skip(data []byte) int { return bytes.LastIndexByte(data, '\n') + 1 }
-
-func (lines) Next(data []byte, final bool) (format.Range, int) {
-	_, advance := format.Lines{End: '\n'}.Next(data, final)
-	line := bytes.TrimSuffix(bytes.TrimSuffix(data[:advance], []byte("\n")), []byte("\r"))
-	return format.Range{End: len(line)}, advance
 }
 
 func (l layout) Parse(record []byte, to *format.Rows) error {

@@ -1,0 +1,40 @@
+package filesystem
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
+	"github.com/pawl-sql/pawl/internal/format"
+)
+
+func TestALineThatIsTooLongIsOneBadRecord(t *testing.T) {
+	long := `{"name":"` + strings.Repeat("x", format.MaxRecordSize) + `"}`
+	for _, c := range []struct {
+		name, before, after string
+		maxRecords, line    int64
+	}{
+		{"middle", jsonLines(0, 2), "\n" + jsonLines(2, 4), 0, 3},
+		{"middle.zst", jsonLines(0, 2), "\n" + jsonLines(2, 4), 0, 3},
+		{"first", "", "\r\n" + jsonLines(0, 4), 1, 1},
+		{"last", jsonLines(0, 4), "", 0, 5},
+		{"last.zst", jsonLines(0, 4), "", 1, 5},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			path := t.TempDir() + "/" + c.name
+			replace(t, path, c.before+long+c.after)
+			r := reader(t, tableAt(path, nil), nil)
+			r.Request.MaxRecords = c.maxRecords
+			contract.SameRows(t, "the other lines", r.Drain(), rows(0, 4))
+			if len(r.Rejected) != 1 {
+				t.Fatalf("%d records are bad", len(r.Rejected))
+			}
+			bad := r.Rejected[0]
+			wantError(t, bad, "the limit is 64 MiB", "only its first 64 KiB")
+			if bad.Position != c.line || string(bad.Raw) != long[:keptOfLongLine]+cutMark {
+				t.Errorf("line %d is named, with %d bytes", bad.Position, len(bad.Raw))
+			}
+			wantRun(t, tableAt(path, nil), &r.Request.At)
+		})
+	}
+}
