@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -44,11 +43,16 @@ func MainWith(base engine.Config, args []string) (exitCode int) {
 		Short: "Streaming SQL, exactly once",
 		Long: "Pawl runs Flink SQL, and commits each micro-batch's output, state and offsets in one\n" +
 			"transaction of the destination. Kill it at any time and run it again: every row is written once.",
+		Example: "  pawl demo                       # see a killed job resume\n" +
+			"  pawl sql                        # try statements at a prompt\n" +
+			"  pawl run job.sql --http :8080   # run a job, with a status page",
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(demoCommand(), withHTTPFlag(runCommand()), withHTTPFlag(sqlCommand()), explainCommand(), serveCommand(), verifyCommand())
-	root.AddCommand(sparkWorkerCommand())
+	root.AddCommand(versionCommand(), sparkWorkerCommand())
+	root.SetVersionTemplate(versionLine())
 	addLogFormatFlag(root)
+	addCompletions(root)
 	root.SetContext(context.WithValue(context.Background(), baseKey{}, base))
 	root.SetArgs(args)
 	root.SetFlagErrorFunc(suggestFlag)
@@ -72,17 +76,13 @@ func MainWith(base engine.Config, args []string) (exitCode int) {
 	}
 	if log := jsonLog(command); log != nil {
 		log.Error(err.Error(), "event", "error", "exit_code", exitCode)
-	} else if report(err); !understood {
+		return exitCode
+	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	if !understood {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 	}
 	return exitCode
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 func suggestFlag(command *cobra.Command, err error) error {
@@ -98,8 +98,6 @@ func suggestFlag(command *cobra.Command, err error) error {
 	}
 	return fmt.Errorf("%w%s", err, suggest.DidYouMean(given, names))
 }
-
-func report(err error) { fmt.Fprintln(os.Stderr, "error:", err) }
 
 // wrongUse is a fault in the flags or arguments.
 type wrongUse struct{ error }

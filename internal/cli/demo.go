@@ -46,9 +46,10 @@ END;
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Enrich a million orders, kill the job midway, resume it, and count the rows",
-		Args:  cobra.NoArgs,
+		Use:     "demo",
+		Short:   "Enrich a million orders, kill the job midway, resume it, and count the rows",
+		Example: "  pawl demo",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			ctx, stop := untilSignal()
 			defer stop()

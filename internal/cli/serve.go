@@ -37,7 +37,8 @@ func serveCommand() *cobra.Command {
 		Short: "Stand in for a YTsaurus cluster, on the embedded store",
 		Long: "Serve dynamic tables over the YTsaurus RPC protocol, for development and tests.\n" +
 			"Every address is an RPC proxy, and also lists the proxies over HTTP, so it fits both 'proxy' and 'rpc-proxy'.",
-		Args: cobra.NoArgs,
+		Example: "  pawl serve\n  pawl serve --listen 127.0.0.1:9013 --proxies 1 --store tables",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if len(f.listen) > 1 && !command.Flags().Changed("proxies") {
 				f.proxies = len(f.listen)

@@ -24,6 +24,7 @@ type job struct {
 	endless  bool
 	// shown is set for a SELECT.
 	shown *results.Sink
+	live  bool
 	// wanted is how many rows complete a SELECT with a plain LIMIT, and else -1.
 	wanted int64
 	// statements plan it in another process.
@@ -45,7 +46,7 @@ func (e *Engine) newJob(planned *plan.Job) (*job, error) {
 		}
 		query := results.Query{Fields: step.Fields, Changes: step.Changes, Endless: j.endless, Zone: planned.Settings.Zone()}
 		var err error
-		if j.shown, err = results.NewSink(e.console.stdout(), e.config.Style, query); err != nil {
+		if j.shown, err = j.newResults(query); err != nil {
 			return nil, err
 		}
 	}
@@ -103,11 +104,15 @@ func (j *job) run(ctx context.Context) error {
 	progress := newProgress(j)
 	reading, enough := j.untilComplete(ctx)
 	defer enough()
+	endLive := func() error { return nil }
+	if j.live {
+		endLive = j.drawLive()
+	}
 	err = commit.Run(reading, j.protocol, commit.Env{
 		Workers: pool, Observer: progress, Sleep: commit.Sleep, ShowRow: run.ShowRow,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
-	if closed := errors.Join(pool.Close(), closeTables(j.protocol)); err == nil {
+	if closed := errors.Join(endLive(), pool.Close(), closeTables(j.protocol)); err == nil {
 		err = closed
 	}
 	stopped := ctx.Err() != nil

@@ -137,6 +137,16 @@ func printable(value string) string {
 	return text.String()
 }
 
+// Clip cuts a line to what a terminal draws in so many cells.
+func Clip(line string, most int) string {
+	for at, r := range line {
+		if most -= cells(string(r)); most < 0 {
+			return line[:at]
+		}
+	}
+	return line
+}
+
 // cells returns how wide a terminal draws value.
 func cells(value string) (n int) {
 	for _, r := range value {

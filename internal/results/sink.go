@@ -18,6 +18,8 @@ type Sink struct {
 	printer printer
 	// folded holds back the rows of an updating query that ends, until they are final.
 	folded *tally
+	// live is set in place of printer and folded by NewLiveSink.
+	live   *live
 	ledger ledger
 	// Printed, if set, is told how many rows each commit has printed.
 	Printed func(rows int)
@@ -77,6 +79,9 @@ func (s *Sink) show(parcel []byte) error {
 
 // End prints what was held back. Call it once the query has ended well.
 func (s *Sink) End() error {
+	if s.live != nil {
+		return nil
+	}
 	if s.folded != nil {
 		if err := s.folded.each(s.printer.print); err != nil {
 			return err

@@ -52,16 +52,14 @@ func (t *tally) apply(rows connector.Batch) {
 
 func (t *tally) each(show func(connector.Batch) error) error {
 	rows := slices.SortedFunc(maps.Keys(t.rows), func(a, b string) int { return cmp.Compare(t.rows[a].arrived, t.rows[b].arrived) })
-	columns := column.NewBuilders(types.Forms(t.fields))
 	for chunk := range slices.Chunk(rows, operator.ChunkRows) {
+		var repeated []string
 		for _, row := range chunk {
 			for range t.rows[row].count {
-				if _, err := columns.Decode([]byte(row)); err != nil {
-					return err
-				}
+				repeated = append(repeated, row)
 			}
 		}
-		if err := show(connector.Batch{Rows: columns[0].Len(), Columns: columns.Finish()}); err != nil {
+		if err := t.decode(repeated, show); err != nil {
 			return err
 		}
 	}
@@ -69,4 +67,17 @@ func (t *tally) each(show func(connector.Batch) error) error {
 		slog.Warn("the input takes back rows that it never gave; for the whole result, read the changelog from its start", "rows", t.unmatched)
 	}
 	return nil
+}
+
+func (t *tally) decode(rows []string, show func(connector.Batch) error) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	columns := column.NewBuilders(types.Forms(t.fields))
+	for _, row := range rows {
+		if _, err := columns.Decode([]byte(row)); err != nil {
+			return err
+		}
+	}
+	return show(connector.Batch{Rows: len(rows), Columns: columns.Finish()})
 }
