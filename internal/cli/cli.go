@@ -49,6 +49,7 @@ func MainWith(base engine.Config, args []string) (exitCode int) {
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(demoCommand(), withHTTPFlag(runCommand()), withHTTPFlag(sqlCommand()), explainCommand(), serveCommand(), verifyCommand())
+	root.AddCommand(checkCommand(), testCommand(), statusCommand(), resetCommand(), replayCommand())
 	root.AddCommand(versionCommand(), sparkWorkerCommand())
 	root.SetVersionTemplate(versionLine())
 	addLogFormatFlag(root)
@@ -71,7 +72,7 @@ func MainWith(base engine.Config, args []string) (exitCode int) {
 		return exitDone
 	}
 	exitCode = exitFailed
-	if !understood || errors.As(err, new(*sql.Error)) || errors.As(err, new(wrongUse)) {
+	if !understood || errors.As(err, new(*sql.Error)) || errors.As(err, new(wrongUse)) || errors.As(err, new(engine.WrongUse)) {
 		exitCode = exitWrong
 	}
 	if log := jsonLog(command); log != nil {

@@ -35,19 +35,13 @@ func explainCommand() *cobra.Command {
 func scriptCommand(command *cobra.Command, use func(*engine.Engine, []sql.Statement) error) *cobra.Command {
 	flags := addSessionFlags(command)
 	flags.addSpark()
-	command.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("give one script, as in: pawl %s", command.Use)
-		}
-		return nil
-	}
+	command.Args = oneScript
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		file, err := os.Open(args[0])
+		text, err := scriptFile(args[0])
 		if err != nil {
-			return wrongUse{err}
+			return err
 		}
-		defer file.Close()
-		statements, err := readScript(args[0], file)
+		statements, err := sql.Parse(args[0], text)
 		if err != nil {
 			return err
 		}
@@ -56,18 +50,42 @@ func scriptCommand(command *cobra.Command, use func(*engine.Engine, []sql.Statem
 	return command
 }
 
+func oneScript(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one script, as in: pawl %s", command.Use)
+	}
+	return nil
+}
+
 // longestScript keeps a data file, given by mistake, from being read whole.
 const longestScript = 64 << 20
 
-func readScript(name string, from io.Reader) ([]sql.Statement, error) {
+func scriptFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", wrongUse{err}
+	}
+	defer file.Close()
+	return scriptText(path, file)
+}
+
+func scriptText(name string, from io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(from, longestScript+1))
 	if err != nil {
-		return nil, wrongUse{err}
+		return "", wrongUse{err}
 	}
 	if len(text) > longestScript {
-		return nil, wrongUse{errors.New(name + " is over 64 MiB, the limit for a script: read data through a table")}
+		return "", wrongUse{errors.New(name + " is over 64 MiB, the limit for a script: read data through a table")}
 	}
-	return sql.Parse(name, string(text))
+	return string(text), nil
+}
+
+func readScript(name string, from io.Reader) ([]sql.Statement, error) {
+	text, err := scriptText(name, from)
+	if err != nil {
+		return nil, err
+	}
+	return sql.Parse(name, text)
 }
 
 func runUntilSignal(e *engine.Engine, statements []sql.Statement) error {

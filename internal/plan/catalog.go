@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/expr"
 	"github.com/pawl-sql/pawl/internal/sql"
 )
@@ -114,7 +115,7 @@ func (s *Session) find(path sql.Path) (*entry, error) {
 		return nil, err
 	}
 	name := path.Last()
-	return nil, name.Errorf("no table %q%s", name.Name, advise(name.Name, names, "the tables"))
+	return nil, name.Wrap(connector.Mark(fmt.Errorf("no table %q%s", name.Name, advise(name.Name, names, "the tables")), NoTable(name.Name)))
 }
 
 // list returns the names of all tables and views, in order.

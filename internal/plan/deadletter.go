@@ -18,6 +18,8 @@ var DeadLetterFields = []types.Field{
 	{Name: "raw", Type: types.Bytes()},
 	{Name: "reason", Type: types.String()},
 	{Name: "failed_at", Type: types.Sized(types.TimestampLTZ, 3)},
+	{Name: "replay_from", Type: types.String()},
+	{Name: "replay_into", Type: types.String()},
 }
 
 // deadLetters returns the plan that fills the dead-letter table, if one is set, and the action
@@ -46,7 +48,7 @@ func (b *binder) deadLetters(at sql.Pos) ([]*write, []Action, error) {
 		if i < 0 {
 			return nil, nil, c.Errorf("the dead-letter table cannot have a column %q; it may have any of %s", f.Name, strings.Join(allowed, ", "))
 		}
-		if f.Type.NotNull && slices.Contains([]string{"source", "position", "raw"}, f.Name) {
+		if f.Type.NotNull && slices.Contains([]string{"source", "position", "raw", "replay_from", "replay_into"}, f.Name) {
 			return nil, nil, c.Errorf("a dead letter may have no %q, so the column cannot be NOT NULL or part of a key", f.Name)
 		}
 		if given[f.Name], err = expr.Cast(columns[i], f.Type); err != nil {

@@ -34,6 +34,8 @@ type Step struct {
 	Changes connector.ChangeMode
 	// Label is its line in EXPLAIN.
 	Label string
+	// ByPrimaryKey is set for a lookup join by the table's declared key.
+	ByPrimaryKey bool
 
 	Read     *Read
 	Operator operator.Spec

@@ -63,6 +63,7 @@ func (j *lookupJoin) lower(l *lowering) (stream, error) {
 	})
 	out := l.apply(Input{fed.Step, shuffle.exchange}, j.label(side, wanted, shuffle), fields, spec)
 	out.keys = slices.DeleteFunc(slices.Clone(in.keys), shuffle.scatters)
+	out.ByPrimaryKey = len(t.PrimaryKey) > 0 && covers(j.tableKeys(), t.PrimaryKey)
 	if marks {
 		chain := markedChain{lowering: l, Marked: lookup.Marked{Fields: fields, Width: width}, stream: out, placedBy: shuffle.hashedBy()}
 		if reorders {

@@ -23,6 +23,10 @@ type Config struct {
 	Settings     settings.Settings
 	UntilDrained bool
 	Getenv       func(string) (string, bool)
+	// SkipUnset leaves out the options that name a variable which is not set, and requires none.
+	SkipUnset bool
+	// Adapt sees each table that a statement uses, and returns the connector to use for it.
+	Adapt func(TableUse) connector.Connector
 	// Notice hears, once each, of what is accepted but has no effect.
 	Notice func(string)
 }

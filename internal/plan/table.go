@@ -48,6 +48,7 @@ func (b *binder) table(e *entry, hints []sql.Hint) (*table, error) {
 	}
 	t, err := b.newTable(e.table, extra, forUse)
 	if err == nil {
+		b.adapt(t)
 		b.tables[key] = t
 	}
 	return t, err

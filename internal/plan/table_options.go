@@ -51,7 +51,10 @@ func (b *binder) resolveOptions(t *table, p purpose) error {
 	var unset error
 	for _, option := range t.given {
 		var err error
-		if given[option.Name], err = ExpandEnvironment(option.Value, b.config.Getenv); err != nil && unset == nil {
+		if given[option.Name], err = ExpandEnvironment(option.Value, b.config.Getenv); err != nil && b.config.SkipUnset {
+			delete(given, option.Name)
+			p = forDeclaring
+		} else if err != nil && unset == nil {
 			unset = &connector.OptionError{Name: option.Name, Err: err}
 		}
 	}

@@ -15,14 +15,25 @@ import (
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
-// reject turns failed rows into dead letters.
+// rejecter returns what turns the rows that fail at a step into dead letters.
+func (w *Worker) rejecter(step int) func(connector.Batch, []connector.Field, []connector.RowError) error {
+	return func(rows connector.Batch, fields []connector.Field, faults []connector.RowError) error {
+		return w.rejectAt(step, rows, fields, faults)
+	}
+}
+
+// reject is for rows that would only fail again, such as late ones.
 func (w *Worker) reject(rows connector.Batch, fields []connector.Field, faults []connector.RowError) error {
+	return w.rejectAt(nowhere, rows, fields, faults)
+}
+
+func (w *Worker) rejectAt(step int, rows connector.Batch, fields []connector.Field, faults []connector.RowError) error {
 	for _, fault := range faults {
 		record, known := rows.Origin.Of(fault.Row)
 		if !known || record.Raw == nil {
 			record.Raw = ShowRow(fields, rows, fault.Row)
 		}
-		if err := w.post(commit.Letter{Record: record, Reason: fault.Err.Error()}); err != nil {
+		if err := w.post(w.graph.judge(commit.Letter{Record: record, Reason: fault.Err.Error()}, step)); err != nil {
 			return err
 		}
 	}
@@ -82,6 +93,13 @@ func (f *letterFeed) Flush(context.Context) error {
 			raw.AppendBytes(letter.Record.Raw)
 			reason.AppendString(storable(letter.Reason))
 			column.Append(failedAt, w.task.Now.UnixMilli()*1000)
+			for i, table := range []string{letter.Record.Table, letter.Sink} {
+				if replay := columns[6+i]; table == "" {
+					replay.AppendNull()
+				} else {
+					replay.AppendString(table)
+				}
+			}
 		}
 		if err := f.emit(connector.Batch{Columns: columns.Finish(), Rows: len(letters)}); err != nil {
 			return err

@@ -53,6 +53,9 @@ func (r *reader) Flush(ctx context.Context) error {
 func (r *reader) Emit(rows connector.Batch) error {
 	report := &r.worker.report
 	report.Counts.Read += int64(rows.Rows)
+	if g := r.worker.graph; g.job.DeadLetters != nil {
+		rows = withTable(rows, g.sources[r.source].Table)
+	}
 	// Finding a record may be slow, so only a batch of one record, as when hunting a rejected row, does.
 	if r.worker.task.OneRecord && rows.Rows > 0 {
 		if record, ok := rows.Origin.Of(0); ok {
@@ -68,6 +71,8 @@ func (r *reader) Emit(rows connector.Batch) error {
 
 func (r *reader) Reject(bad *connector.BadRecord) error {
 	r.worker.report.Counts.Read++
-	r.downstream = r.worker.post(commit.Letter{Record: bad.Record, Reason: bad.Err.Error()})
+	letter := commit.Letter{Record: bad.Record, Reason: bad.Err.Error(), Sink: r.worker.onlyInto}
+	letter.Record.Table = r.worker.graph.sources[r.source].Table
+	r.downstream = r.worker.post(r.worker.graph.judge(letter, atSource))
 	return r.downstream
 }

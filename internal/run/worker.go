@@ -37,6 +37,8 @@ type Worker struct {
 	// letters and held last for all stages of an attempt.
 	letters []commit.Letter
 	held    int64
+	// onlyInto is set while a dead letter is replayed that only one sink missed.
+	onlyInto string
 }
 
 // OpenWorker opens one worker's operators.
@@ -60,7 +62,7 @@ func (w *Worker) open(ctx context.Context, step int) (op operator.Operator, err 
 	env := operator.Env{
 		Task:   connector.Task{Index: w.index, Parallelism: g.workers, MaxParallelism: g.shards},
 		Emit:   func(rows connector.Batch) error { return w.emit(step, rows) },
-		Reject: w.reject,
+		Reject: w.rejecter(step),
 		Late:   w.late,
 		Clock:  &w.clocks[step],
 	}
@@ -75,7 +77,7 @@ func (w *Worker) open(ctx context.Context, step int) (op operator.Operator, err 
 		}
 		return r, err
 	case n.Write != nil:
-		return &writer{worker: w, sink: n.port}, nil
+		return &writer{worker: w, sink: n.port, reject: env.Reject}, nil
 	case n.Step == g.job.DeadLetters:
 		return &letterFeed{worker: w, emit: env.Emit}, nil
 	case n.Operator == nil:
@@ -118,7 +120,7 @@ func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 		w.task, w.report = Task{}, Report{}
 	}()
 	if task.Stage == 0 {
-		w.letters, w.held = append([]commit.Letter(nil), task.Letters...), 0
+		w.letters, w.held = w.graph.judgeRejected(task.Letters), 0
 		if w.midway {
 			if err := w.reopen(context.WithoutCancel(ctx)); err != nil {
 				return w.report, err
@@ -174,6 +176,9 @@ func (w *Worker) emit(from int, rows connector.Batch) error {
 	w.report.Counts.Steps[from] += int64(rows.Rows)
 	for _, out := range w.graph.nodes[from].out {
 		e := w.graph.edges[out]
+		if w.skips(e.to) {
+			continue
+		}
 		var err error
 		if w.graph.nodes[e.to].stage == w.task.Stage {
 			err = w.operators[e.to].Process(w.ctx, e.input, rows)

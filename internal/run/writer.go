@@ -12,6 +12,7 @@ import (
 type writer struct {
 	worker *Worker
 	sink   int
+	reject func(connector.Batch, []connector.Field, []connector.RowError) error
 	// At most one is set, from an attempt's first row to its Flush.
 	staging connector.Writer
 	packer  *commit.Packer
@@ -55,7 +56,7 @@ func (o *writer) Process(ctx context.Context, _ int, rows connector.Batch) error
 	for i := range faults {
 		faults[i].Err = o.failed(faults[i].Err)
 	}
-	return w.reject(rows, sink.Fields, faults)
+	return o.reject(rows, sink.Fields, faults)
 }
 
 // overflows reports whether the batch is far past its store's limit, as when a join multiplies its

@@ -43,9 +43,13 @@ func Parse(fileName, text string) (statements []Statement, err error) {
 		}
 		p.setOperators = 0
 		statements = append(statements, p.statement())
-		if p.peek().kind != endToken && !p.accept(";") {
-			p.expected(aSemicolon, "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "JOIN", "UNION", "WITH")
-		}
+		p.endStatement()
+	}
+}
+
+func (p *parser) endStatement() {
+	if !p.atStatementEnd() {
+		p.expected(aSemicolon, "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "JOIN", "UNION", "WITH")
 	}
 }
 
