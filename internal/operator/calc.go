@@ -35,6 +35,8 @@ func (c *Calc) Open(_ context.Context, env Env) (Operator, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An input of ChunkBytes may grow a little before it has to be split.
+	filter.Room, project.Room = 2*ChunkBytes, 2*ChunkBytes
 	return &calc{c, env, filter, project, expr.Columns(c.Outputs...)}, nil
 }
 
@@ -45,16 +47,21 @@ type calc struct {
 	projected       []int
 }
 
-func (c *calc) Process(_ context.Context, _ int, rows Batch) error {
+func (c *calc) Process(ctx context.Context, _ int, rows Batch) error {
 	passed := rows
 	var selected []int32
 	var faults []connector.RowError
 	if len(c.Conditions) > 0 {
-		if selected, faults = c.filter.Select(rows, c.env.Clock.Now); len(selected) < rows.Rows {
+		if selected, faults = c.filter.Select(rows, c.env.Clock.Now); c.filter.Overflowed() {
+			return c.processHalves(ctx, rows)
+		} else if len(selected) < rows.Rows {
 			passed = rows.Derive(TakeSome(rows.Columns, c.projected, selected), selected)
 		}
 	}
 	columns, failed := c.project.Eval(passed, c.env.Clock.Now)
+	if c.project.Overflowed() {
+		return c.processHalves(ctx, rows)
+	}
 	passed.Columns = columns
 	passed = Without(passed, failed)
 	for _, fault := range failed {
@@ -70,6 +77,14 @@ func (c *calc) Process(_ context.Context, _ int, rows Batch) error {
 		}
 	}
 	return c.env.Emit(passed)
+}
+
+// processHalves serves rows whose values grow too large to be held at once.
+func (c *calc) processHalves(ctx context.Context, rows Batch) error {
+	if err := c.Process(ctx, 0, rows.Slice(0, rows.Rows/2)); err != nil {
+		return err
+	}
+	return c.Process(ctx, 0, rows.Slice(rows.Rows/2, rows.Rows))
 }
 
 func (*calc) Flush(context.Context) error { return nil }
