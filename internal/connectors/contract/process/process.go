@@ -55,6 +55,7 @@ func (h Sinks) Test(t *testing.T) {
 		{"a commit is held past its time-out", h.Relay != nil, (*job).held},
 		{"the server restarts", h.Restart != nil, (*job).restart},
 		{"a stateful job resumes in a clean folder", true, (*job).stateful},
+		{"a job is checked, moved and forgotten", true, (*job).operated},
 	} {
 		if c.applies {
 			t.Run(c.name, func(t *testing.T) { c.test(newJob(t, h)) })
