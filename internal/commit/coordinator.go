@@ -133,11 +133,11 @@ func (c *Coordinator) start(name string, do func() error, then func(error)) {
 func (c *Coordinator) startClaim(pause time.Duration) {
 	c.phase = claiming
 	c.aheadCtx, c.dropAhead = context.WithCancel(c.ctx)
-	ctx := c.aheadCtx
+	ctx, sleep := c.aheadCtx, c.sleeper()
 	var at position
 	var letters []Letter
 	c.start("claim", func() (err error) {
-		if err = c.env.Sleep(ctx, pause); err == nil {
+		if err = sleep(ctx, pause); err == nil {
 			at, letters, err = c.claim(ctx)
 		}
 		return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/pawl-sql/pawl/connector"
 )
 
 // Monitor is an Observer that also follows a job's plans and failures.
@@ -12,6 +14,8 @@ type Monitor interface {
 	Planned(reads []Read, idle bool)
 	// Aborted reports a try that failed, whatever comes of it. batch is 0 if no batch was at work.
 	Aborted(batch uint64, err error)
+	// Stalled gives how much of a source is not committed, during a pause between tries.
+	Stalled(source int, behind int64)
 }
 
 // Gauges say where a job stands after a batch.
@@ -45,4 +49,41 @@ func (c *Coordinator) reportFailure() {
 		number = c.failed.Batch
 	}
 	monitor.Aborted(number, c.failure)
+}
+
+// sleeper returns the way to pause before a claim. A job whose home is down makes no plans, so it
+// spends a long pause asking its sources how far behind it has fallen.
+func (c *Coordinator) sleeper() func(context.Context, time.Duration) error {
+	const longPause = 250 * time.Millisecond
+	monitor, ok := c.env.Observer.(Monitor)
+	if !ok || c.epoch == 0 {
+		return c.env.Sleep
+	}
+	at := c.durable
+	return func(ctx context.Context, pause time.Duration) error {
+		if pause < longPause {
+			return c.env.Sleep(ctx, pause)
+		}
+		paused, cancel := context.WithTimeout(ctx, pause)
+		defer cancel()
+		for i, source := range c.job.Sources {
+			if behind, known := behindOf(paused, source, at); known {
+				monitor.Stalled(i, behind)
+			}
+		}
+		<-paused.Done()
+		return ctx.Err()
+	}
+}
+
+func behindOf(ctx context.Context, source Source, at position) (behind int64, known bool) {
+	seeker, ok := source.Source.(connector.Seeker)
+	if !ok {
+		return 0, false
+	}
+	standings, err := seeker.Standings(ctx, at.offsets(source))
+	for _, split := range standings {
+		behind += split.Behind
+	}
+	return behind, err == nil // the source may be what is down
 }

@@ -34,9 +34,10 @@ type Second struct {
 	// Committing is the seconds that its commits took, and Slowest those of the longest.
 	Committing float64 `json:"committing"`
 	Slowest    float64 `json:"slowest"`
-	// Steps adds to each Step.Rows, and Lags holds each Source.Lag as the second ended.
+	// Steps adds to each Step.Rows. Lags holds each Source.Lag as the second ended, and Peaks at its highest.
 	Steps []int64 `json:"steps"`
 	Lags  []int64 `json:"lags"`
+	Peaks []int64 `json:"peaks"`
 }
 
 // Batch is a committed batch.
@@ -85,7 +86,8 @@ func (h *History) addLetter(at time.Time, letter commit.Letter) {
 func (h *History) clone() History {
 	seconds := slices.Clone(h.Seconds)
 	if n := len(seconds); n > 0 { // only the last still changes
-		seconds[n-1].Steps, seconds[n-1].Lags = slices.Clone(seconds[n-1].Steps), slices.Clone(seconds[n-1].Lags)
+		last := &seconds[n-1]
+		last.Steps, last.Lags, last.Peaks = slices.Clone(last.Steps), slices.Clone(last.Lags), slices.Clone(last.Peaks)
 	}
 	return History{seconds, slices.Clone(h.Batches), slices.Clone(h.Aborts), slices.Clone(h.Letters)}
 }

@@ -23,6 +23,8 @@ type Job struct {
 	caches  func() []lookup.Stats
 	status  Status
 	history History
+	// backlogs are what the latest plan left of each source.
+	backlogs []int64
 }
 
 // reasons names the classes of failure. One with no class is "fatal".
@@ -55,7 +57,7 @@ func newJob(name string, planned *plan.Job, now func() time.Time) *Job {
 		}
 		status.Steps = append(status.Steps, step)
 	}
-	return &Job{planned: planned, now: now, caches: planned.Caches, status: status}
+	return &Job{planned: planned, now: now, caches: planned.Caches, status: status, backlogs: make([]int64, len(status.Sources))}
 }
 
 // ReadCaches has the caches' counters come from elsewhere, for workers in other processes.
@@ -69,17 +71,32 @@ func (j *Job) ReadCaches(from func() []lookup.Stats) {
 func (j *Job) Planned(reads []commit.Read, idle bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	second := j.second()
 	for i, read := range reads {
 		var lag int64
 		for _, split := range read.Splits {
 			lag += split.Backlog
 		}
-		j.status.Sources[i].Lag, second.Lags[i] = lag, lag
+		if j.backlogs[i] = lag; j.status.State == Retrying && !idle { // what is planned again is still not committed
+			lag = max(lag, j.status.Sources[i].Lag)
+		}
+		j.setLag(i, lag)
 	}
 	if idle || j.status.State == Starting {
 		j.recovered()
 	}
+}
+
+// Stalled notes the lag of a job that makes no headway.
+func (j *Job) Stalled(source int, behind int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.setLag(source, behind)
+}
+
+func (j *Job) setLag(source int, lag int64) {
+	second := j.second()
+	j.status.Sources[source].Lag, second.Lags[source] = lag, lag
+	second.Peaks[source] = max(second.Peaks[source], lag)
 }
 
 // Resumed notes the batch that earlier runs came to.
@@ -94,6 +111,9 @@ func (j *Job) Committed(batch commit.Committed) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.recovered()
+	for i, lag := range j.backlogs {
+		j.setLag(i, lag)
+	}
 	s, second, counts, took := &j.status, j.second(), batch.Counts, batch.Took.Seconds()
 	s.Batch, s.CommittedAt, s.StateBytes = batch.Batch, j.now(), batch.Gauges.StateBytes
 	s.Read += counts.Read
@@ -177,6 +197,7 @@ func (j *Job) second() *Second {
 		for _, source := range j.status.Sources {
 			next.Lags = append(next.Lags, source.Lag)
 		}
+		next.Peaks = slices.Clone(next.Lags)
 		j.history.Seconds = keep(seconds, next, keptSeconds)
 	}
 	return &j.history.Seconds[len(j.history.Seconds)-1]

@@ -62,7 +62,7 @@ func TestPageInChromium(t *testing.T) {
 	page := browse(t, server.URL)
 	page.await("#nothing", "No job has started yet")
 
-	runScript(t, &board, branching+markedUp)
+	runScript(t, &board, branching+markedUp, flaky())
 	page.await("#name", markup+" & #1")
 	page.await("#state", "running")
 	page.await("#graph", "<b>orders</b>", "'<script>'", "shuffle")
@@ -117,21 +117,25 @@ func (s *flakySource) Read(ctx context.Context, span connector.Span, out connect
 	return s.Source.Read(ctx, span, out)
 }
 
-// runScript runs a script until the test ends.
-func runScript(t *testing.T, board *monitor.Board, script string) {
-	t.Helper()
+func flaky() connector.Connector {
 	flaky := datagen.Connector()
 	flaky.Name, flaky.Options = "flaky", append(slices.Clone(flaky.Options), connector.Option{Name: "password", Secret: true})
 	flaky.NewSource = func(table connector.Table, scan connector.Scan) (connector.Source, error) {
 		source, err := datagen.Connector().NewSource(table, scan)
 		return &flakySource{Source: source}, err
 	}
+	return flaky
+}
+
+// runScript runs a script until the test ends.
+func runScript(t *testing.T, board *monitor.Board, script string, more connector.Connector) {
+	t.Helper()
 	statements, err := sql.Parse("script", script)
 	if err != nil {
 		t.Fatal(err)
 	}
 	e, err := engine.New(engine.Config{
-		Store: t.TempDir(), Style: results.Table, Stdout: io.Discard, Stderr: io.Discard, Board: board, Connectors: []connector.Connector{flaky},
+		Store: t.TempDir(), Style: results.Table, Stdout: io.Discard, Stderr: io.Discard, Board: board, Connectors: []connector.Connector{more},
 	})
 	if err != nil {
 		t.Fatal(err)

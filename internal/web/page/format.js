@@ -27,4 +27,6 @@ export function age(seconds) {
   return `${Math.floor(s / 86400)} d ${Math.floor(s / 3600) % 24} h`;
 }
 
+export const ago = (seconds) => (seconds < 1 ? "just now" : `${age(seconds)} ago`);
+
 export const lag = (n, unit) => (unit === "bytes" ? bytes(n) : about(n));

@@ -3,8 +3,8 @@
 import { byId, html, svg } from "./dom.js";
 import { about, count } from "./format.js";
 
-const box = { height: 84, leastWidth: 156, mostWidth: 250 };
-const gap = { x: 76, y: 14 };
+const box = { height: 92, leastWidth: 140, mostWidth: 250 };
+const gap = { x: 68, y: 14 };
 
 // place gives each step a column and a row. A row holds one chain of steps, so none can collide.
 function place(steps) {

@@ -2,7 +2,7 @@
 
 import { drawChart } from "./chart.js";
 import { byId, html, show } from "./dom.js";
-import { about, age, bytes, count, duration, lag, plural, unix } from "./format.js";
+import { about, age, ago, bytes, count, duration, lag, plural, unix } from "./format.js";
 import { drawGraph } from "./graph.js";
 import { drawLists } from "./lists.js";
 import { lately, timeline } from "./series.js";
@@ -14,7 +14,7 @@ function drawHeading(job, now) {
   show(byId("summary"), [
     job.ended ? `ran for ${age(unix(job.ended) - unix(job.began))}` : `up ${age(now - unix(job.began))}`,
     plural(job.workers, "worker"),
-    job.committedAt ? `batch ${count(job.batch)} committed ${age(now - unix(job.committedAt))} ago` : "no commit yet",
+    job.committedAt ? `batch ${count(job.batch)} committed ${ago(now - unix(job.committedAt))}` : "no commit yet",
   ].join(" · "));
   byId("problem").hidden = !job.problem;
   const lead = job.state === "failed" ? "Failed: " : `Failing for ${age(now - unix(job.failingSince))}: `;
@@ -51,10 +51,10 @@ function drawCharts(job, timeline) {
     lines: [{ name: "Read", value: (p) => p.rate((s) => s.read) }, { name: "Written", value: (p) => p.rate((s) => s.written) }],
   });
   const { unit, sources } = mainLag(job);
-  show(byId("lag-unit"), `${unit} left to read`);
+  show(byId("lag-unit"), `the most ${unit} left to read`);
   drawChart(byId("lag"), {
     timeline, spell: (n) => lag(n, unit), least: 10, base: unit === "bytes" ? 1024 : 10,
-    lines: sources.map((source) => ({ name: source.table, value: (p) => p.lag(source.index) })),
+    lines: sources.map((source) => ({ name: source.table, value: (p) => p.peakLag(source.index) })),
   });
   drawChart(byId("commit"), {
     timeline, spell: duration, least: 0.002,

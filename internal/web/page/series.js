@@ -21,8 +21,8 @@ class Period {
     return this.length > 0 ? sum(this.seconds, value) / this.length : 0;
   }
 
-  lag(source) {
-    return this.latest?.lags[source] ?? null;
+  peakLag(source) {
+    return this.latest ? Math.max(this.latest.lags[source], ...this.seconds.map((second) => second.peaks[source])) : null;
   }
 
   get aborts() {
