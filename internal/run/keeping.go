@@ -65,7 +65,12 @@ func (w *Worker) beginTask() error {
 	if err := attempt.Manifest.UnmarshalBinary(task.Manifest); err != nil {
 		return err
 	}
-	return w.store.Begin(w.ctx, attempt)
+	err := w.store.Begin(w.ctx, attempt)
+	if errors.As(err, new(state.LoadError)) && task.Durable+1 < task.Batch {
+		// A new worker cannot read the pieces of a batch that is still committing. The next try can.
+		return connector.Mark(err, connector.ErrTransient)
+	}
+	return err
 }
 
 // endTask reports what the operators asked for and, after the last stage, what the state changed.

@@ -29,6 +29,9 @@ type Worker struct {
 	store     *state.Store
 	// midway is set from an attempt's first stage until its last has ended well.
 	midway bool
+	// attempt is that of the last task, and next its stage that is due, or -1 if the task has not ended well.
+	attempt string
+	next    int
 
 	// The task under way.
 	ctx    context.Context
@@ -109,6 +112,9 @@ func (w *Worker) reopen(ctx context.Context) error {
 
 // Run does a task. With an error the report still counts what was read.
 func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
+	if err := w.admit(task); err != nil {
+		return Report{}, err
+	}
 	w.ctx, w.task, w.report = ctx, task, Report{}
 	w.report.Counts.Steps = make([]int64, len(w.graph.nodes))
 	defer func() {
@@ -143,8 +149,24 @@ func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 		}
 	}
 	w.midway = task.Stage < w.graph.stages-1
-	err := w.endTask()
-	return w.report, err
+	if err := w.endTask(); err != nil {
+		return w.report, err
+	}
+	w.next = task.Stage + 1
+	return w.report, nil
+}
+
+// admit refuses a task that was sent twice, which would count its rows twice, and one whose earlier
+// stages went to a worker that is gone, with the state and dead letters that they made.
+func (w *Worker) admit(task Task) error {
+	if task.Attempt != w.attempt {
+		w.attempt, w.next = task.Attempt, 0
+	}
+	if task.Stage != w.next {
+		return connector.Mark(fmt.Errorf("worker %d was sent stage %d of batch %d out of turn", w.index, task.Stage, task.Batch), connector.ErrTransient)
+	}
+	w.next = -1
+	return nil
 }
 
 // runStep gives a step the rows from earlier stages and flushes it. Those from this stage are in already.

@@ -15,7 +15,7 @@ func (s *Store) restore(ctx context.Context) error {
 	if err := s.Close(); err != nil {
 		return err
 	}
-	removeAbandoned(s.options.Folder)
+	s.cleanUp.Do(func() { removeAbandoned(s.options.Folder) })
 	for _, t := range s.tables {
 		t.name = s.attempt.Spaces[t.space] + "/" + t.local
 		t.tree.reset()
@@ -58,9 +58,16 @@ func (s *Store) restore(ctx context.Context) error {
 	return nil
 }
 
+// LoadError is a failure of Options.Load.
+type LoadError struct{ error }
+
+func (e LoadError) Unwrap() error { return e.error }
+
 func (s *Store) load(ctx context.Context, p piece) (body []byte, err error) {
 	data, err := s.options.Load(ctx, p.name())
-	if err == nil {
+	if err != nil {
+		err = LoadError{err}
+	} else {
 		body, err = unpackPiece(p.name(), data)
 	}
 	if err != nil {

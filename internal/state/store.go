@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -71,6 +72,7 @@ type Store struct {
 	tables, sorted []*Table
 	disk           *disk
 	err            error
+	cleanUp        sync.Once
 
 	// at is the attempt whose changes the tables hold, if loaded is set.
 	at     string
