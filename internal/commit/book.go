@@ -2,6 +2,7 @@ package commit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -31,6 +32,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // envelope is the part of a checkpoint that a claim can rewrite without reading a blob.
 type envelope struct {
 	Owner string `json:"owner"`
+	// Batch repeats the store's number, to bring it under the checksum. It may be missing.
+	Batch uint64 `json:"batch,omitempty"`
 	// Process is the owner's, for people to find it by.
 	Process Process `json:"process,omitzero"`
 	// HomeEpoch is set in the checkpoint of a store that is fed by an outbox.
@@ -59,7 +62,7 @@ func decodeEnvelope(stored connector.Checkpoint) (e envelope, err error) {
 	if err := verify("the checkpoint", body[len(magic):], body[bodyHeader:]); err != nil {
 		return e, err
 	}
-	if json.Unmarshal(body[bodyHeader:], &e) != nil {
+	if json.Unmarshal(body[bodyHeader:], &e) != nil || e.Batch != 0 && e.Batch != stored.Batch {
 		return e, damaged("the checkpoint")
 	}
 	return e, nil
@@ -100,15 +103,18 @@ func openBook(ctx context.Context, store connector.Store, name string) (*book, e
 
 // load reads the checkpoint into content, and reports whether any batch has committed.
 func (b *book) load(ctx context.Context, content any) (bool, error) {
+	var failure error
 	for {
 		stored, err := b.ledger.Load(ctx)
 		if err != nil {
 			return false, err
 		}
-		moved := stored.Version != b.version
-		// A live run may have committed since, and deleted the blob that the content was in.
-		if err = b.read(ctx, stored, content); err == nil || !moved {
-			return stored.Batch > 0, err
+		// A live run may have committed meanwhile, and deleted the blob that the content was in.
+		if failure != nil && stored.Version == b.version {
+			return false, failure
+		}
+		if failure = b.read(ctx, stored, content); failure == nil {
+			return stored.Batch > 0, nil
 		}
 	}
 }
@@ -155,7 +161,7 @@ func (b *book) commit(ctx context.Context, txn connector.Txn, attempt string, c 
 		return err
 	}
 	next, limit := b.stored, b.store.Limits().BlobBytes
-	next.Chunks, next.Content, next.Spilled = map[string]int{}, text, ""
+	next.Batch, next.Chunks, next.Content, next.Spilled = b.version.Batch+1, map[string]int{}, text, ""
 	maps.Copy(next.Chunks, b.stored.Chunks)
 	put, drop := c.Put, c.Delete
 	if b.stored.Spilled != "" {
@@ -180,7 +186,7 @@ func (b *book) commit(ctx context.Context, txn connector.Txn, attempt string, c 
 		}
 	}
 	c.Expect = b.version
-	c.Checkpoint = connector.Checkpoint{Version: connector.Version{Epoch: b.version.Epoch, Batch: b.version.Batch + 1}, Body: next.encode()}
+	c.Checkpoint = connector.Checkpoint{Version: connector.Version{Epoch: b.version.Epoch, Batch: next.Batch}, Body: next.encode()}
 	if err := txn.Commit(ctx, c); err != nil {
 		return err
 	}
@@ -219,11 +225,16 @@ func (b *book) blob(ctx context.Context, name string) ([]byte, error) {
 	if len(first) < blobHeader {
 		return nil, damaged(what)
 	}
-	content := slices.Clip(first[blobHeader:])
-	for i := 1; first[0] == formatVersion && i < int(binary.BigEndian.Uint32(first[5:])); i++ {
+	content, chunks := slices.Clip(first[blobHeader:]), int(binary.BigEndian.Uint32(first[5:]))
+	if first[0] == formatVersion && chunks == 0 {
+		return nil, damaged(what)
+	}
+	for i := 1; first[0] == formatVersion && i < chunks; i++ {
 		chunk, err := b.ledger.Blob(ctx, chunkName(name, i))
-		if err != nil {
-			return nil, err
+		if errors.Is(err, connector.ErrTransient) || ctx.Err() != nil {
+			return nil, cmp.Or(err, ctx.Err())
+		} else if err != nil {
+			return nil, fmt.Errorf("%s is damaged, or was deleted while it was read: chunk %d of %d: %w", what, i+1, chunks, err)
 		}
 		content = append(content, chunk...)
 	}

@@ -77,17 +77,17 @@ type found struct {
 // locate finds the job's home and last position, and writes nothing.
 func (j *Job) locate(ctx context.Context) (found, error) {
 	places := j.places()
-	var all []found
-	for _, p := range places {
-		f := found{place: p}
-		if exists, err := peek(ctx, p, &f.at); err != nil {
-			return f, err
-		} else if exists {
-			all = append(all, f)
+	all, err := search(ctx, places)
+	if err == nil && len(all) == 0 {
+		if orphans := refuseOrphans(ctx, places); orphans != nil {
+			// Another run may have begun the job since the search.
+			if all, err = search(ctx, places); err == nil && len(all) == 0 {
+				err = orphans
+			}
 		}
 	}
-	if len(all) == 0 {
-		return found{place: places[0]}, refuseOrphans(ctx, places)
+	if err != nil || len(all) == 0 {
+		return found{place: places[0]}, err
 	}
 	ours := slices.DeleteFunc(slices.Clone(all), func(f found) bool { return !f.at.sharesSource(j.Sources) })
 	switch len(ours) {
@@ -99,6 +99,18 @@ func (j *Job) locate(ctx context.Context) (found, error) {
 	return ours[0], fmt.Errorf("the sinks belong to two jobs, %q in %s and %q in %s, whose positions cannot be merged: "+
 		"run them apart, or SET 'pipeline.name' to a new name to start from the beginning",
 		ours[0].name, ours[0].store.ID(), ours[1].name, ours[1].store.ID())
+}
+
+func search(ctx context.Context, places []place) (all []found, err error) {
+	for _, p := range places {
+		f := found{place: p}
+		if exists, err := peek(ctx, p, &f.at); err != nil {
+			return nil, err
+		} else if exists {
+			all = append(all, f)
+		}
+	}
+	return all, nil
 }
 
 func (j *Job) foreign(name string, at position) error {
