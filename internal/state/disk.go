@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -68,9 +71,18 @@ func openDisk(parent string, cache int64, memTable uint64, fail func(error)) (*d
 	if err != nil {
 		return nil, err
 	}
+	var once sync.Once
+	warn := func(err error) {
+		once.Do(func() { slog.Warn("spilled state cannot be compacted", "folder", folder, "error", err) })
+	}
 	d := &disk{folder: folder, fail: fail, options: &pebble.Options{
 		FS: unsynced{vfs.Default}, Logger: quiet{pebble.DefaultLogger}, DisableWAL: true,
 		CacheSize: cache, MemTableSize: memTable, L0CompactionThreshold: 2,
+		EventListener: &pebble.EventListener{
+			// The read that met the damage fails with it. The default ends the process.
+			DataCorruption:  func(pebble.DataCorruptionInfo) {},
+			BackgroundError: func(err error) { warn(err); time.Sleep(100 * time.Millisecond) }, // Pebble tries again at once
+		},
 	}}
 	for i := range d.options.Levels {
 		level := &d.options.Levels[i]

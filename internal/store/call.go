@@ -69,6 +69,7 @@ func (m method[In, Out]) runOn(ctx context.Context, d *database, in In) (out Out
 	if d.closed {
 		return out, errClosed
 	}
+	defer d.reportDamage(&err)
 	return m.run(d, ctx, in)
 }
 

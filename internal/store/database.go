@@ -22,6 +22,9 @@ import (
 type database struct {
 	dir string
 	db  *pebble.DB
+	fs  vfs.FS
+	// readOnly is set for a hold that changes no file.
+	readOnly bool
 	// lock is the holder's locked file, or nil if the store is not shared.
 	lock *os.File
 
@@ -118,6 +121,9 @@ func (q quiet) Fatalf(format string, args ...any) {
 
 func openDatabase(dir string, fs vfs.FS, favourWrites, readOnly bool) (*database, error) {
 	exists, err := checkFormat(dir, fs)
+	if err == nil {
+		err = checkSeal(dir, fs, readOnly)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +140,10 @@ func openDatabase(dir string, fs vfs.FS, favourWrites, readOnly bool) (*database
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &database{dir: dir, db: db, shrunk: map[ID]bool{}, closing: make(chan struct{}), view: view{db.NewSnapshot(), tables, make(chan struct{})}}, nil
+	return &database{
+		dir: dir, db: db, fs: fs, readOnly: readOnly, shrunk: map[ID]bool{}, closing: make(chan struct{}),
+		view: view{db.NewSnapshot(), tables, make(chan struct{})},
+	}, nil
 }
 
 // sync writes a batch durably. It goes by ApplyNoSyncWait because Apply ends the process when
@@ -153,6 +162,23 @@ func (d *database) sync(batch *pebble.Batch) (err error) {
 		return err
 	}
 	return errors.Join(batch.SyncWait(), batch.Close())
+}
+
+// reportDamage is deferred by each call. It says where the damage is that Pebble found, and what to do.
+func (d *database) reportDamage(err *error) {
+	where := "a file"
+	if cause := recover(); cause != nil {
+		// This is how Pebble 2.1 fails to report a blob file that it cannot open.
+		if cause != "unknown metadata type: <nil>" {
+			panic(cause)
+		}
+		*err = errors.New("the end of a .blob file cannot be read")
+	} else if info := pebble.ExtractDataCorruptionInfo(*err); info != nil {
+		where = "the file " + d.fs.PathBase(info.Path)
+	} else if !pebble.IsCorruptionError(*err) {
+		return
+	}
+	*err = fmt.Errorf("%s of the embedded store in %s is damaged; restore the whole folder from a backup: %w", where, d.dir, *err)
 }
 
 // displaced reports whether the folder's path no longer leads to this store. Writes to a removed
@@ -208,10 +234,14 @@ func (d *database) close() error {
 		return nil // the commit has reported why
 	}
 	err := d.view.snapshot.Close()
-	if d.failed == nil && !d.displaced() {
+	sound := d.failed == nil && !d.displaced()
+	if sound {
 		d.tidy()
 	}
-	return errors.Join(err, d.db.Close())
+	if err = errors.Join(err, d.db.Close()); err == nil && sound && !d.readOnly {
+		_ = writeSeal(d.dir, d.fs) // the store is whole without one, as on a full disk
+	}
+	return err
 }
 
 // tidy does what Pebble would do later in a process that stayed: it spares the next holder the

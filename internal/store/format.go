@@ -14,6 +14,8 @@ const (
 	// formatFile is written last, so a folder without it holds no commit.
 	formatFile = "FORMAT"
 	dataFolder = "data"
+	// sealFile is there from a clean close until the next holder opens the store.
+	sealFile = "CLOSED"
 	// lockFile is locked by the holder, and holds its pid.
 	lockFile   = "holder"
 	socketFile = "socket"
@@ -25,19 +27,14 @@ const (
 // checkFormat reports whether dir holds a store, and fails if that cannot be read by this release.
 func checkFormat(dir string, fs vfs.FS) (exists bool, err error) {
 	path := fs.PathJoin(dir, formatFile)
-	file, err := fs.Open(path)
+	text, err := readSmallFile(path, fs)
 	if errors.Is(err, os.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 64))
-	if err != nil {
-		return false, err
-	}
 	var version int
-	if _, err := fmt.Sscanf(string(text), formatText, &version); err != nil || version < 1 {
+	if _, err := fmt.Sscanf(text, formatText, &version); err != nil || version < 1 {
 		return false, fmt.Errorf("%s is damaged, or not a file of Pawl's", path)
 	}
 	if version > formatVersion {
@@ -46,17 +43,31 @@ func checkFormat(dir string, fs vfs.FS) (exists bool, err error) {
 	return true, nil
 }
 
-func writeFormat(dir string, fs vfs.FS) error {
-	path := fs.PathJoin(dir, formatFile)
+func readSmallFile(path string, fs vfs.FS) (string, error) {
+	file, err := fs.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 1<<10))
+	return string(text), err
+}
+
+// replaceFile never leaves a part of text under path.
+func replaceFile(path, text string, fs vfs.FS) error {
 	file, err := fs.Create(path+".new", vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(file, formatText, formatVersion)
+	_, err = io.WriteString(file, text)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := fs.Rename(path+".new", path); err != nil {
+	return fs.Rename(path+".new", path)
+}
+
+func writeFormat(dir string, fs vfs.FS) error {
+	if err := replaceFile(fs.PathJoin(dir, formatFile), fmt.Sprintf(formatText, formatVersion), fs); err != nil {
 		return err
 	}
 	if err := syncFolder(dir, fs); err != nil {
