@@ -2,7 +2,9 @@ package commit
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"io"
 	"slices"
 	"strconv"
 
@@ -29,15 +31,30 @@ type Packer struct {
 }
 
 // NewPacker returns a packer of rows with the given fields.
-func NewPacker(fields []connector.Field) *Packer {
-	p := &Packer{schema: parcelSchema(fields)}
+func NewPacker(fields []connector.Field) *Packer { return newPacker(types.Forms(fields)) }
+
+// Pack makes the data of one batch, whatever its columns are.
+func Pack(rows connector.Batch) ([]byte, error) {
+	var forms []arrow.DataType
+	for _, c := range rows.Columns {
+		forms = append(forms, c.DataType())
+	}
+	p := newPacker(forms)
+	if err := p.Add(rows); err != nil {
+		return nil, err
+	}
+	return p.Finish()
+}
+
+func newPacker(forms []arrow.DataType) *Packer {
+	p := &Packer{schema: parcelSchema(forms)}
 	p.stream = ipc.NewWriter(&p.data, ipc.WithSchema(p.schema))
 	return p
 }
 
-func parcelSchema(fields []connector.Field) *arrow.Schema {
+func parcelSchema(forms []arrow.DataType) *arrow.Schema {
 	var columns []arrow.Field
-	for i, form := range append(types.Forms(fields), arrow.PrimitiveTypes.Int8) {
+	for i, form := range append(forms, arrow.PrimitiveTypes.Int8) {
 		columns = append(columns, arrow.Field{Name: strconv.Itoa(i), Type: form, Nullable: true})
 	}
 	return arrow.NewSchema(columns, nil)
@@ -67,15 +84,33 @@ func Unpack(fields []connector.Field, data []byte) ([]connector.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !stream.Schema().Equal(parcelSchema(fields)) {
+	if !stream.Schema().Equal(parcelSchema(types.Forms(fields))) {
 		return nil, errOtherColumns
 	}
+	return unpack(stream)
+}
+
+// UnpackOne returns the batch that Pack was given.
+func UnpackOne(data []byte) (connector.Batch, error) {
+	stream, err := ipc.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return connector.Batch{}, err
+	}
+	batches, err := unpack(stream)
+	if len(batches) == 0 {
+		return connector.Batch{}, cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	return batches[0], err
+}
+
+func unpack(stream *ipc.Reader) ([]connector.Batch, error) {
 	var batches []connector.Batch
+	width := stream.Schema().NumFields() - 1
 	for stream.Next() {
 		record := stream.RecordBatch()
 		record.Retain() // or the reader empties it at the next record
-		rows := connector.Batch{Columns: record.Columns()[:len(fields):len(fields)], Rows: int(record.NumRows())}
-		changes := column.Values[int8](record.Column(len(fields)))
+		rows := connector.Batch{Columns: record.Columns()[:width:width], Rows: int(record.NumRows())}
+		changes := column.Values[int8](record.Column(width))
 		if slices.ContainsFunc(changes, func(c int8) bool { return c != int8(connector.Insert) }) {
 			for _, change := range changes {
 				rows.Changes = append(rows.Changes, connector.Change(change))
