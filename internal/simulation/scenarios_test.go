@@ -129,7 +129,7 @@ func TestRunThatLooksWhileAnotherCommits(t *testing.T) {
 // A worker that is lost unnoticed leaves its next task to one that has just started.
 func TestLostWorkersAndRepeatedTasks(t *testing.T) {
 	for _, fault := range []event{lostWorker, repeatedTask} {
-		for seed := range uint64(40) {
+		for seed := range uint64(60) {
 			story := func(w *world) {
 				w.odds[fault] = 0.05
 				w.suffer(500)

@@ -60,12 +60,16 @@ func worldOf(seed uint64) *world {
 		w.pebble = newPebbleDisk(w)
 		w.store(outputs[pick(0, 0, 1)].store).disk = w.pebble
 	}
-	orders := 6 + w.random.IntN(10)
+	// Most faults show on a few records. Joining and compacting pieces of state takes more.
+	orders := 4 + w.random.IntN(6)
+	if w.random.IntN(25) == 0 {
+		orders = 40
+	}
 	for range pick(0, 1, 3) {
 		w.defects[w.random.Int64N(int64(orders))] = defect(1 + w.random.IntN(int(defectKinds)-1))
 	}
 	w.produce("orders", pick(1, 2, 3), orders)
-	w.produce("payments", pick(1, 2), 5)
+	w.produce("payments", pick(1, 2), 4)
 	w.auditor = newAuditor(w)
 	return w
 }
@@ -81,7 +85,7 @@ func play(seed uint64, tracing bool, story func(*world)) *world {
 
 func underFaults(w *world) {
 	w.chooseFaults()
-	w.suffer(100 + w.random.IntN(500))
+	w.suffer(50 + w.random.IntN(35*len(w.partitionOf)))
 	w.heal()
 }
 
@@ -136,7 +140,7 @@ func TestSimulation(t *testing.T) {
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(100) {
 		first, second := play(seed, true, underFaults).trace, play(seed, true, underFaults).trace
-		if len(first) < 50 || len(first) != len(second) {
+		if len(first) < 20 || len(first) != len(second) {
 			t.Errorf("seed %d: the traces have %d and %d lines", seed, len(first), len(second))
 		}
 		for i := range min(len(first), len(second)) {
