@@ -1,7 +1,7 @@
 package commit
 
 import (
-	"maps"
+	"fmt"
 	"slices"
 )
 
@@ -24,9 +24,15 @@ func readersOf(sources []Source) byName[reader] {
 
 // keysOf returns the keys under which the last batch read what source reads.
 func (p position) keysOf(source Source) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Readers)), func(key string) bool {
-		return p.Readers[key].Source != readerOf(source).Source
-	})
+	var keys []string
+	read := readerOf(source).Source
+	for key, reader := range p.Readers {
+		if reader.Source == read {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 func (p position) knows(source Source) bool {
@@ -52,32 +58,35 @@ func (p position) newSources(sources []Source) (tables []string) {
 // has a table read again what it has read. A table keeps its key; a renamed one takes a key that
 // was left over; and a further table over the same thing starts where the others stand.
 func (p position) keySources(sources []Source) {
-	keys := make([]string, len(sources))
+	keys, taken := make([]string, len(sources)), map[string]bool{}
 	for _, sameName := range []bool{true, false} {
 		for i, source := range sources {
 			for _, key := range p.keysOf(source) {
-				if keys[i] == "" && !slices.Contains(keys, key) && (!sameName || p.Readers[key] == readerOf(source)) {
-					keys[i] = key
+				if keys[i] == "" && !taken[key] && (!sameName || p.Readers[key] == readerOf(source)) {
+					keys[i], taken[key] = key, true
 				}
 			}
 		}
 	}
 	for i, source := range sources {
 		if keys[i] == "" {
-			keys[i] = p.newKey(source, keys)
+			keys[i] = p.newKey(source, taken)
 		}
-		sources[i].key = keys[i]
+		sources[i].key, taken[keys[i]] = keys[i], true
 	}
 }
 
 // newKey returns the key of a table that the last batch did not read, and gives it offsets if it should have any.
-func (p position) newKey(source Source, taken []string) string {
+func (p position) newKey(source Source, taken map[string]bool) string {
 	key, siblings := secondKey(source), p.keysOf(source)
-	if p.Offsets[key] == nil && len(siblings) == 0 && !slices.Contains(taken, source.ID()) {
+	if p.Offsets[key] == nil && len(siblings) == 0 && !taken[source.ID()] {
 		return source.ID()
 	}
-	for slices.Contains(taken, key) {
+	if taken[key] {
 		key += " again"
+	}
+	for n := len(taken); taken[key]; n++ { // each SELECT with no FROM is such a source, so there may be thousands
+		key = fmt.Sprint(secondKey(source), " again ", n)
 	}
 	if p.Offsets[key] == nil && len(siblings) > 0 && p.Offsets[siblings[0]] != nil {
 		p.Offsets[key] = p.Offsets[siblings[0]]

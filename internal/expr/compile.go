@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -122,7 +123,10 @@ func evaluatorOf(c *Call, args []evaluator, zone *time.Location) (evaluator, err
 		}
 		for i := known; i < len(f.faults); i++ {
 			if spelled == "" {
-				spelled = c.String()
+				const longest = 300 // each of a batch's faults holds it
+				if spelled = c.String(); len(spelled) > longest {
+					spelled = strings.ToValidUTF8(spelled[:longest], "") + "…"
+				}
 			}
 			f.faults[i].Err = fmt.Errorf("%s: %w", spelled, f.faults[i].Err)
 		}

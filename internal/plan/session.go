@@ -82,13 +82,27 @@ func NewSession(config Config) *Session {
 // Prepare checks and plans a statement, and returns what is to be done, in order. It changes only
 // the session, and that only if it succeeds. A fault of the script is an [*sql.Error].
 func (s *Session) Prepare(statement sql.Statement) ([]Action, error) {
-	before := maps.Clone(s.names)
+	before := s.names
+	if mayFailAfterNaming(statement) {
+		before = maps.Clone(s.names)
+	}
 	actions, err := s.prepare(statement)
 	if err != nil {
 		s.names = before
 		return nil, statement.At().Wrap(err)
 	}
 	return actions, nil
+}
+
+// mayFailAfterNaming is false for plain declarations, of which a script may have thousands.
+func mayFailAfterNaming(statement sql.Statement) bool {
+	switch statement := statement.(type) {
+	case *sql.CreateTable:
+		return statement.As != nil
+	case *sql.CreateView:
+		return false
+	}
+	return true
 }
 
 func (s *Session) prepare(statement sql.Statement) ([]Action, error) {
