@@ -25,14 +25,12 @@ func (p *parser) advise(expected string, keywords []string) string {
 		return "; " + habit
 	}
 	if t.kind == wordToken && !slices.Contains(keywords, t.key) {
+		// A misspelt keyword passes as an alias, and the fault shows one word later.
+		if keyword, ok := suggest.Nearest(before.text, keywords); ok && p.next > 1 && before.isName() && p.tokens[p.next-2].endsValue() {
+			return fmt.Sprintf("; did you mean %q for %q?", keyword, before.text)
+		}
 		if advice := suggest.DidYouMean(t.text, keywords); advice != "" {
 			return advice
-		}
-		// A misspelt keyword passes as an alias, and the fault shows one word later.
-		if before.kind == wordToken && !slices.Contains(keywords, before.key) {
-			if keyword, ok := suggest.Nearest(before.text, keywords); ok {
-				return fmt.Sprintf("; did you mean %q for %q?", keyword, before.text)
-			}
 		}
 	}
 	switch {
@@ -50,6 +48,11 @@ func (p *parser) advise(expected string, keywords []string) string {
 		return "; add a comma before it if it begins the next item"
 	}
 	return ""
+}
+
+// endsValue reports whether an alias may follow with no AS.
+func (t token) endsValue() bool {
+	return t.isName() || t.kind != wordToken && t.kind != symbolToken || slices.Contains([]string{")", "]", "END", "NULL"}, t.key)
 }
 
 // habit recognises the spellings of other dialects.
