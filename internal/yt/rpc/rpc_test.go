@@ -58,5 +58,10 @@ func FuzzDecompress(f *testing.F) {
 		if out, err := Codec(codec).decompress(data, limit); err == nil && len(out) > max(limit, len(data)) {
 			t.Fatalf("%d bytes came out", len(out))
 		}
+		if _, err := Codec(codec).family(); err == nil {
+			if out, err := Codec(codec).decompress(Codec(codec).compress(data), len(data)); err != nil || !bytes.Equal(out, data) {
+				t.Fatalf("it comes back as %q, %v", out, err)
+			}
+		}
 	})
 }

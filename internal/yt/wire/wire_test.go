@@ -224,7 +224,12 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, i uint, data []byte) {
 		c := conversions[i%uint(len(conversions))]
-		rows, _ := ReadRows([][]byte{data})
+		rows, err := ReadRows([][]byte{data})
+		if written := Rowset(rows...); err == nil {
+			if again, err := ReadRows([][]byte{written}); err != nil || !bytes.Equal(Rowset(again...), written) {
+				t.Fatalf("%v comes back as %v, %v", rows, again, err)
+			}
+		}
 		for _, row := range rows {
 			_ = c.stored.Checker()(At(row, 0))
 			got, err := decode([]types.Field{field("c", c.sql)}, Schema{{Name: "c", Type: c.stored}}, At(row, 0))
