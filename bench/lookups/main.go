@@ -18,6 +18,7 @@ import (
 
 var (
 	workers = flag.Int("workers", runtime.GOMAXPROCS(0), "the parallelism of each job")
+	rounds  = flag.Int("rounds", 3, "retry: how many runs each median is taken from")
 	length  = flag.Duration("length", 2*time.Second, "how long each job is fed; twice that in the retry section")
 )
 

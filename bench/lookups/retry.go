@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -18,12 +19,20 @@ func newCustomers(order int64) int64 {
 func measureRetry() {
 	printHeader("Cache", "None late: rows/s", "1% late: rows/s", "Share", "Wait for the last late rows")
 	for _, cache := range []struct{ name, table string }{{"Off", slowTable}, {"Partial", partial(100_000)}} {
-		j := job{length: 2 * *length, customerOf: newCustomers, table: cache.table, hint: retryHint, store: store{perRequest: time.Millisecond}}
-		punctual := j.run()
-		j.store.lateBy = 2 * time.Second
-		late := j.run()
-		// Rows still parked at that time have not been delivered, so the late ones are left out altogether.
-		before, after := punctual.rows/punctual.onTime.Seconds(), 0.99*late.rows/late.onTime.Seconds()
-		printRow(cache.name, grouped(before), grouped(after), fmt.Sprintf("%.0f%%", 100*after/before), fmt.Sprintf("%.1f s", (late.whole-late.onTime).Seconds()))
+		var punctual, delayed, waits []float64
+		for range *rounds {
+			j := job{length: 2 * *length, customerOf: newCustomers, table: cache.table, hint: retryHint, store: store{perRequest: time.Millisecond}}
+			none := j.run()
+			j.store.lateBy = 2 * time.Second
+			some := j.run()
+			punctual = append(punctual, none.rows/none.onTime.Seconds())
+			// Rows still parked at that time have not been delivered, so the late ones are left out altogether.
+			delayed = append(delayed, 0.99*some.rows/some.onTime.Seconds())
+			waits = append(waits, (some.whole - some.onTime).Seconds())
+		}
+		before, after := median(punctual), median(delayed)
+		printRow(cache.name, grouped(before), grouped(after), fmt.Sprintf("%.0f%%", 100*after/before), fmt.Sprintf("%.1f s", median(waits)))
 	}
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
