@@ -98,13 +98,15 @@ func (w *writer) open(ctx context.Context, topic string) error {
 }
 
 func (w *writer) partition(o *outlet, r *record) int {
+	// A key's worker changes with the parallelism, so it cannot choose where changes go.
+	changes := w.sink.upsert || w.sink.feed.Changes != connector.InsertOnly
 	switch {
-	case w.partitioner == "fixed":
+	case w.partitioner == "fixed" && !changes:
 		return w.worker % o.partitions
 	case r.key != nil:
 		w.keyed.Key = r.key
 		return o.hasher.Partition(&w.keyed, o.partitions)
-	case w.sink.feed.Changes != connector.InsertOnly:
+	case changes:
 		return 0 // changes must stay in order
 	}
 	if o.run += len(r.value) + recordOverhead; o.run >= stickyBytes || w.partitioner == "round-robin" {
