@@ -109,7 +109,7 @@ func (d demo) command(script string) *exec.Cmd {
 }
 
 func (d demo) killMidway(job string) error {
-	run, err := verify.Start([]string{d.pawl}, job, "--store", d.store, "--until-drained")
+	run, err := verify.Start([]string{d.pawl}, job, nil, "--store", d.store, "--until-drained")
 	if err != nil {
 		return err
 	}

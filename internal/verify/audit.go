@@ -31,7 +31,7 @@ func (t *Trial) Audit(ctx context.Context) (Result, error) {
 	if err := t.killCurrent(); err != nil {
 		return t.result, err
 	}
-	t.result.Rows = max(t.highest+t.config.BatchRows, groups)
+	t.Beside, t.result.Rows = "", max(t.highest+t.config.BatchRows, groups)
 	if err := t.start(t.result.Rows, fullSpeed); err != nil {
 		return t.result, err
 	}

@@ -77,7 +77,7 @@ func (t *Trial) Replace(ctx context.Context) (err error) {
 		return errors.New("a run that woke went on committing beside the one that had replaced it")
 	case !t.stale.hasEnded():
 		return err
-	case !strings.Contains(t.stale.stderr.String(), commit.ErrReplaced.Error()):
+	case !strings.Contains(t.stale.Said(), commit.ErrReplaced.Error()):
 		return t.stale.failure("that woke did not find that it was replaced")
 	}
 	t.retire(&t.stale)
@@ -135,8 +135,8 @@ func (t *Trial) sleepWithin(ctx context.Context, d time.Duration) error {
 }
 
 func (t *Trial) start(end, rate int64) (err error) {
-	flags := []string{"--store", t.store(), "--parallelism", strconv.Itoa(1 + t.random.IntN(4))}
-	t.current, err = Start(t.config.Pawl, t.job(end, rate), slices.Concat(flags, t.config.Flags)...)
+	flags := []string{"--store", t.store(), "--format", "csv", "--parallelism", strconv.Itoa(1 + t.random.IntN(4))}
+	t.current, err = Start(t.config.Pawl, t.job(end, rate), t.Hear, slices.Concat(flags, t.config.Flags)...)
 	return err
 }
 

@@ -28,7 +28,8 @@ type Run struct {
 
 // Start runs a script with pawl, which is a program and its first arguments. The script goes
 // through a pipe, so its secrets are in no file and on no command line.
-func Start(pawl []string, script string, flags ...string) (*Run, error) {
+// Other lines that it prints go to other, if that is not nil.
+func Start(pawl []string, script string, other func(line string), flags ...string) (*Run, error) {
 	r := &Run{printed: make(chan struct{}, 1), ended: make(chan struct{})}
 	r.highest.Store(-1)
 	r.command = exec.Command(pawl[0], slices.Concat(pawl[1:], []string{"sql"}, flags)...)
@@ -46,7 +47,9 @@ func Start(pawl []string, script string, flags ...string) (*Run, error) {
 	go func() {
 		defer close(r.ended)
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
-			r.hear(lines.Text())
+			if !r.hear(lines.Text()) && other != nil {
+				other(lines.Text())
+			}
 		}
 		_ = r.command.Wait() // ProcessState has the outcome
 	}()
@@ -54,18 +57,19 @@ func Start(pawl []string, script string, flags ...string) (*Run, error) {
 }
 
 // hear takes a line such as "2> +I[7]".
-func (r *Run) hear(line string) {
+func (r *Run) hear(line string) bool {
 	_, text, _ := strings.Cut(line, "[")
 	text, whole := strings.CutSuffix(text, "]")
 	number, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || !whole {
-		return
+		return false
 	}
 	r.highest.Store(max(r.Highest(), number))
 	select {
 	case r.printed <- struct{}{}:
 	default:
 	}
+	return true
 }
 
 // Highest is the highest number that the run has printed, or -1.
@@ -101,6 +105,9 @@ func (r *Run) awaitExit(ctx context.Context) (int, error) {
 	}
 }
 
+// Said returns the last of what the run has written to standard error.
+func (r *Run) Said() string { return r.stderr.String() }
+
 func (r *Run) hasEnded() bool {
 	select {
 	case <-r.ended:
@@ -126,11 +133,11 @@ func (r *Run) Kill() error {
 
 // failure is for a run that has ended.
 func (r *Run) failure(what string) error {
-	return fmt.Errorf("a run %s, with %v:\n%s", what, r.command.ProcessState, r.stderr.String())
+	return fmt.Errorf("a run %s, with %v:\n%s", what, r.command.ProcessState, r.Said())
 }
 
 func (r *Run) hung(what string) error {
-	return fmt.Errorf("a run %s in %v:\n%s", what, patience, r.stderr.String())
+	return fmt.Errorf("a run %s in %v:\n%s", what, patience, r.Said())
 }
 
 // tail keeps the end of what is written to it.

@@ -75,7 +75,7 @@ func (t *Trial) job(end, rate int64) string {
 	for _, s := range t.config.Settings {
 		settings += fmt.Sprintf("SET %s = %s;\n", sql.Quote(s.Key), sql.Quote(s.Value))
 	}
-	return settings + t.layout.tables() + numbers(end, rate) + fmt.Sprintf(`
+	return settings + t.layout.tables() + t.Beside + numbers(end, rate) + fmt.Sprintf(`
 CREATE TABLE pulse (id BIGINT) WITH ('connector' = 'print');
 SET 'pipeline.name' = %s;
 SET 'pawl.batch.max-rows' = '%d';

@@ -54,6 +54,10 @@ type Config struct {
 type Trial struct {
 	// Job is the job's name, which is also in that of each table.
 	Job string
+	// Beside, if set, is statements that later runs begin before the job, such as endless queries over
+	// its tables copies and counts. Hear takes each line that they print, in CSV.
+	Beside string
+	Hear   func(line string)
 
 	config Config
 	layout layout

@@ -30,7 +30,10 @@ func (s *sink) Scratch(ctx context.Context) (scratch.Remover, error) {
 		if err := run(ctx, "DROP TABLE IF EXISTS "+name); err != nil || hadLedger {
 			return err
 		}
-		return s.db.with(ctx, func(c *conn) error { return dropUnusedLedger(ctx, c) })
+		if err := s.db.with(ctx, func(c *conn) error { return dropUnusedLedger(ctx, c) }); !s.db.dialect.lacksTable(err) {
+			return err
+		}
+		return nil
 	}
 	if err = run(ctx, "CREATE TABLE "+name+definition); err == nil {
 		return remove, nil
@@ -67,8 +70,8 @@ func dropUnusedLedger(ctx context.Context, c *conn) error {
 	}
 	const anyJob = "SELECT 1 FROM pawl_checkpoints LIMIT 1"
 	// Looking first spares the jobs of others the lock.
-	if jobs, err := c.all(ctx, statementOf(anyJob)); c.to.dialect.lacksTable(err) || len(jobs) > 0 {
-		return nil
+	if jobs, err := c.all(ctx, statementOf(anyJob)); err != nil || len(jobs) > 0 {
+		return err
 	}
 	if _, err := c.exec(ctx, statementOf(lock)); err != nil {
 		return err
