@@ -2,6 +2,8 @@ package cli_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -82,5 +84,28 @@ CREATE TABLE copies (id INT); INSERT INTO copies SELECT * FROM orders;`)
 	}
 	if got := strings.Join(s.query("SELECT * FROM copies"), " "); got != "1 2 1 2" {
 		t.Errorf("the copies are %s", got)
+	}
+}
+
+func TestResettingDeliversAPendingOutbox(t *testing.T) {
+	const tables = `CREATE TABLE events (id INT); CREATE TABLE home (id INT);
+CREATE TABLE other (id INT) WITH ('connector' = 'filesystem', 'path' = 'other', 'format' = 'csv');`
+	for _, how := range []string{"--to-end", "--forget"} {
+		s := newShop(t, "")
+		s.write("job.sql", tables+"EXECUTE STATEMENT SET BEGIN INSERT INTO home SELECT * FROM events; INSERT INTO other SELECT * FROM events; END;")
+		clitest.Run(t, s.folder, "sql", "-e", tables+"INSERT INTO events VALUES (1), (2)")
+		// An idle run keeps its last entry. Without the other store, it is as if killed before the delivery.
+		p := clitest.Start(t, s.folder, "run", "job.sql")
+		p.Await("a commit", func() bool { return strings.Contains(clitest.Run(t, s.folder, "status", "job.sql"), "batch 1 ") })
+		p.Kill()
+		if err := os.RemoveAll(filepath.Join(s.folder, "other")); err != nil {
+			t.Fatal(err)
+		}
+		if clitest.Run(t, s.folder, "reset", "job.sql", how, "--yes"); how != "--forget" {
+			clitest.Run(t, s.folder, "run", "job.sql", "--until-drained")
+		}
+		if got := strings.Join(s.query(tables+"SELECT * FROM other"), " "); got != "1 2" {
+			t.Errorf("after %s the other store holds %q", how, got)
+		}
 	}
 }

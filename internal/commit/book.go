@@ -79,9 +79,9 @@ func verify(what string, header, content []byte) error {
 	return nil
 }
 
-func damaged(what string) error {
-	return fmt.Errorf("%s is damaged: restore the destination from a backup, or start the job afresh under another pipeline.name", what)
-}
+var errDamaged = errors.New("is damaged: restore the destination from a backup, or start the job afresh with pawl reset --forget")
+
+func damaged(what string) error { return fmt.Errorf("%s %w", what, errDamaged) }
 
 // book is a ledger with the stored format on top: checksums, and blobs and checkpoints of any size.
 type book struct {

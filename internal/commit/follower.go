@@ -106,7 +106,7 @@ func (f *follower) claim(ctx context.Context, box outbox) error {
 }
 
 var errOutOfStep = errors.New("it does not hold the rows that the job's checkpoint says it does, so one of the two stores was " +
-	"restored or cleared: restore both to the same batch, or SET 'pipeline.name' to a new name to start from the beginning")
+	"restored or cleared: restore both to the same batch, or start from the beginning with pawl reset --forget")
 
 func (f *follower) unpack(ctx context.Context, box outbox, blobs []connector.Blob) (loads []load, rows int, err error) {
 	for _, parcel := range box.Parcels {

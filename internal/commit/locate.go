@@ -127,7 +127,7 @@ func refuseOrphans(ctx context.Context, places []place) error {
 			return err
 		} else if exists {
 			return fmt.Errorf("%s holds rows from a job whose checkpoint was in %s, and this script finds none there: "+
-				"put that sink back, or SET 'pipeline.name' to a new name to start from the beginning", p.store.ID(), fed.Home)
+				"put that sink back, or start from the beginning with pawl reset --forget", p.store.ID(), fed.Home)
 		}
 	}
 	return nil

@@ -112,11 +112,10 @@ func forgetHome(ctx context.Context, job *Job, home place, keepEpoch bool) (err 
 	if err != nil || stored.Version == (connector.Version{}) {
 		return err
 	}
-	if _, unreadable := decodeEnvelope(stored); unreadable != nil {
-		return s.home.forget(ctx, keepEpoch)
-	}
 	at, err := s.seize(ctx, home)
-	if err != nil {
+	if errors.Is(err, errDamaged) {
+		return s.home.forget(ctx, keepEpoch)
+	} else if err != nil {
 		return err
 	}
 	for _, store := range slices.Sorted(maps.Keys(at.Outboxes)) {

@@ -131,7 +131,7 @@ func (c *checker) failed(statement sql.Statement, fault error) {
 		watched := c.watched(use)
 		if use.Table.Name == target && watched.NewSink != nil {
 			_, _ = watched.NewSink(use.Table, connector.Feed{})
-		} else if use.Table.Name != target && watched.NewSource != nil && !c.isSink(use.Table.Name) {
+		} else if use.Table.Name != target && watched.NewSource != nil && !mayHoldLetters(use.Table) {
 			var all connector.Scan
 			for i := range use.Table.Columns {
 				all.Columns = append(all.Columns, i)
@@ -143,8 +143,11 @@ func (c *checker) failed(statement sql.Statement, fault error) {
 	}
 }
 
-func (c *checker) isSink(table string) bool {
-	return slices.ContainsFunc(c.trials, func(t *trial) bool { return t.sink != nil && t.Table.Name == table })
+// mayHoldLetters reports whether a table may be the one for dead letters, which a run would create.
+func mayHoldLetters(table connector.Table) bool {
+	return !slices.ContainsFunc(table.Columns, func(c connector.Field) bool {
+		return !slices.ContainsFunc(plan.DeadLetterFields, func(f connector.Field) bool { return f.Name == c.Name })
+	})
 }
 
 func (c *checker) watch(use plan.TableUse) connector.Connector {

@@ -197,7 +197,7 @@ func (l *ledger) Commit(ctx context.Context, c connector.Commit) error {
 
 func (l *ledger) explain(ctx context.Context, err error, touched []*table) error {
 	if errors.Is(err, store.ErrConsumerAhead) {
-		return fmt.Errorf("%w, where the job's checkpoint is; give each job a '%s' of its own, or SET 'pipeline.name' to a new name to go on from the consumer", err, consumerOption)
+		return fmt.Errorf("%w, where the job's checkpoint is; give each job a '%s' of its own, or put both in one place with pawl reset --to-offset", err, consumerOption)
 	}
 	if !errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrNoTable) {
 		return err

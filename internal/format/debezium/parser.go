@@ -63,7 +63,7 @@ type parser struct {
 var (
 	errNoOp     = errors.New(`the record has no "op", so it is no change event; for plain rows use 'format' = 'json'`)
 	errNoAfter  = errors.New(`the event has no "after" row`)
-	errTruncate = errors.New(`the table was truncated, and the event does not say which rows went; set skipped.operations=t in Debezium, or reset the job`)
+	errTruncate = errors.New(`the table was truncated, and the event does not say which rows went; set skipped.operations=t in Debezium, or empty the sinks and go on after this record with pawl reset --to-offset and --state drop`)
 )
 
 func (p *parser) Parse(record []byte, to *format.Rows) error {
