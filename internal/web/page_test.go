@@ -74,6 +74,8 @@ func TestPageInChromium(t *testing.T) {
 	page.await("#throughput:has(.line)", "Read", "Written")
 	page.await("#lag:has(.line)", "<b>orders</b>")
 	page.await("#commit:has(.line)", "Slowest")
+	page.point("#commit")
+	page.await("#commit .legend .quiet", ":") // the time under the pointer
 	page.holds(`!document.querySelector("main img, nav img, main script")`)
 	page.holds(`fetch("page/view.json").then((r) => r.text()).then((view) => view.includes("totals") && !view.includes("hunter2"))`)
 	page.do(chromedp.Click(chromedp.CSS(".step.sink")))
@@ -210,6 +212,20 @@ func (b *browser) await(selector string, texts ...string) {
 			b.t.Fatalf("%s shows %q, want %q; error: %v; console: %q", selector, got, texts, err, b.faults())
 		}
 	}
+}
+
+// point moves the mouse to the middle of an element.
+func (b *browser) point(selector string) {
+	b.t.Helper()
+	at, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+		const element = document.querySelector(%q);
+		element.scrollIntoView();
+		const box = element.getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2] }`, selector)))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
 }
 
 func (b *browser) holds(condition string) {

@@ -3,8 +3,10 @@
 import { byId, html, svg } from "./dom.js";
 import { about, count } from "./format.js";
 
-const box = { height: 92, leastWidth: 140, mostWidth: 250 };
+const box = { height: 92, leastWidth: 140, mostWidth: 280 };
 const gap = { x: 68, y: 14 };
+const margin = 28;
+const laneHeight = 40;
 
 // place gives each step a column and a row. A row holds one chain of steps, so none can collide.
 function place(steps) {
@@ -28,7 +30,7 @@ function place(steps) {
     places[i].row ??= rows++;
   };
   places.forEach((p, i) => p.readers.length || visit(i));
-  return { places, columns, rows };
+  return { places, columns };
 }
 
 function role({ kind, inputs }) {
@@ -53,28 +55,56 @@ function drawStep(step, at, width) {
   return { element, total };
 }
 
-// drawEdge bends where it passes no step: early if the way to its end is clear, and else late.
-function drawEdge(input, from, to, width) {
+// route leads an edge where it passes no step. Within a band it bends early if the way to its end is
+// clear, and else late. To a later band it keeps to the gaps between columns, and below its own band.
+function route(from, to, width) {
   const [x1, y1, x2, y2] = [from.x + width, from.y + box.height / 2, to.x - 6, to.y + box.height / 2];
+  if (from.band !== to.band) {
+    const [right, left] = [x1 + from.reach, to.x - 8 - from.reach];
+    return { path: `M${x1},${y1}H${right}V${from.lane}H${left}V${y2}H${x2}`, x: (left + right) / 2, y: from.lane };
+  }
   const bend = to.first ? x1 : to.x - gap.x;
   const middle = bend + gap.x / 2;
-  const label = { x: to.first ? to.x - gap.x / 2 : x1 + gap.x / 2, y: to.first ? y2 : y1 };
-  const rate = svg("text", { class: "rate", x: label.x, y: label.y - 8 });
+  const path = `M${x1},${y1}H${bend}C${middle},${y1} ${middle},${y2} ${bend + gap.x - 6},${y2}H${x2}`;
+  return to.first ? { path, x: to.x - gap.x / 2, y: y2 } : { path, x: x1 + gap.x / 2, y: y1 };
+}
+
+function drawEdge(input, from, to, width) {
+  const { path, x, y } = route(from, to, width);
+  const rate = svg("text", { class: "rate", x, y: y - 6 });
   const element = svg("g", { class: "edge" },
-    svg("path", { class: "wire", d: `M${x1},${y1}H${bend}C${middle},${y1} ${middle},${y2} ${bend + gap.x - 6},${y2}H${x2}` }),
-    svg("path", { class: "arrow", d: `M${x2 - 1},${y2 - 4}l7,4l-7,4z` }),
-    rate, input.shuffled && svg("text", { x: label.x, y: label.y + 16 }, "shuffle"));
+    svg("path", { class: "wire", d: path }),
+    svg("path", { class: "arrow", d: `M${to.x - 7},${to.y + box.height / 2 - 4}l7,4l-7,4z` }),
+    rate, input.shuffled && svg("text", { x, y: y + 14 }, "shuffle"));
   return { element, rate, from: input.from };
 }
 
+// wrap cuts a plan that is wider than the page into bands, like lines of text, and sets each place's x and y.
+function wrap(places, columns, room) {
+  const fit = (width) => Math.max(Math.floor((width + gap.x) / (box.leastWidth + gap.x)), 1);
+  const bands = columns <= fit(room) ? 1 : Math.ceil(columns / fit(room - 2 * margin));
+  const [across, side] = [Math.ceil(columns / bands), bands > 1 ? margin : 0];
+  const width = Math.min(Math.floor((room - 2 * side + gap.x) / across - gap.x), box.mostWidth);
+  let height = 0;
+  for (let band = 0; band < bands; band++) {
+    const members = places.filter((p) => Math.floor(p.column / across) === band);
+    const rows = [...new Set(members.map((p) => p.row))].sort((a, b) => a - b);
+    for (const p of members) {
+      Object.assign(p, { band, x: side + (p.column % across) * (width + gap.x), y: height + rows.indexOf(p.row) * (box.height + gap.y) });
+    }
+    height += rows.length * (box.height + gap.y) - gap.y;
+    const leaving = members.filter((p) => p.readers.some((reader) => Math.floor(reader.column / across) > band));
+    leaving.forEach((p, i) => Object.assign(p, { lane: (height += laneHeight) - laneHeight / 2, reach: margin - 10 - (i % 3) * 5 }));
+    if (!leaving.length && band < bands - 1) height += gap.y;
+  }
+  return { width, size: { width: across * (width + gap.x) - gap.x + 2 * side, height } };
+}
+
 function layOut(element, steps) {
-  const { places, columns, rows } = place(steps);
-  const fitting = Math.floor((element.clientWidth + gap.x) / columns - gap.x);
-  const width = Math.min(Math.max(fitting, box.leastWidth), box.mostWidth);
-  for (const p of places) Object.assign(p, { x: p.column * (width + gap.x), y: p.row * (box.height + gap.y) });
+  const { places, columns } = place(steps);
+  const { width, size } = wrap(places, columns, element.clientWidth);
   const boxes = steps.map((step, i) => drawStep(step, places[i], width));
   const edges = steps.flatMap((step, i) => (step.inputs ?? []).map((input) => drawEdge(input, places[input.from], places[i], width)));
-  const size = { width: columns * (width + gap.x) - gap.x, height: rows * (box.height + gap.y) - gap.y };
   element.replaceChildren(html("div", {}, svg("svg", size, edges.map((edge) => edge.element)), boxes.map((b) => b.element)));
   byId("step").hidden = true;
   return { boxes, edges };
