@@ -46,9 +46,9 @@ func TestProcess(t *testing.T) {
 func TestARejectedRowBecomesADeadLetter(t *testing.T) {
 	f := create(t, contract.DDL(integer), `"validator": {"a": {"$ne": 2}}`)
 	script := fmt.Sprintf(`
-CREATE TABLE numbers (a INT) WITH ('connector' = 'datagen', 'fields.a.kind' = 'sequence', 'fields.a.Start' = '1', 'fields.a.end' = '3');
+CREATE TABLE numbers (a INT) WITH ('connector' = 'datagen', 'fields.a.kind' = 'sequence', 'fields.a.start' = '1', 'fields.a.end' = '3');
 CREATE TABLE copies (a INT) WITH (%s, 'sink.buffer-flush.max-rows' = '100', 'sink.delivery-guarantee' = 'at-least-once');
-SET 'pawl.dead-letter.Table' = 'rejects';
+SET 'pawl.dead-letter.table' = 'rejects';
 INSERT INTO copies SELECT * FROM numbers;
 SELECT reason FROM rejects;`, f.options())
 	letters := clitest.Run(t, t.TempDir(), "sql", "--until-drained", "--format", "jsonl", "-e", script)

@@ -55,8 +55,8 @@ func TestAJobInFlinksDDL(t *testing.T) {
 	script := fmt.Sprintf(`
 CREATE TABLE tiers (name STRING, id INT, tier STRING) WITH (%s, 'lookup.cache.max-rows' = '10', 'lookup.cache.ttl' = '60');
 CREATE TABLE counts (name STRING, field STRING, n BIGINT) WITH (%[1]s);
-CREATE TABLE orders (id INT, pt AS PROCTIME()) WITH ('connector' = 'datagen', 'fields.id.kind' = 'sequence', 'fields.id.Start' = '1', 'fields.id.end' = '3');
-SET 'pawl.dead-letter.Table' = 'rejects';
+CREATE TABLE orders (id INT, pt AS PROCTIME()) WITH ('connector' = 'datagen', 'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '3');
+SET 'pawl.dead-letter.table' = 'rejects';
 INSERT INTO counts SELECT COALESCE(t.tier, 'taken'), 'orders', COUNT(*) FROM orders o
   LEFT JOIN tiers FOR SYSTEM_TIME AS OF o.pt t ON t.name = 'tiers' AND t.id = o.id GROUP BY COALESCE(t.tier, 'taken');
 SELECT reason FROM rejects;`, f.options())
