@@ -254,6 +254,9 @@ func (s *source) Read(ctx context.Context, span connector.Span, out connector.Ou
 		if err != nil {
 			return err
 		}
+		if sc.way != spec.From.Way { // a worker in another process has looked at the table later
+			return fmt.Errorf("%s was being read %s and would now be read %s: undo the change to its unique keys", s.storedName(), spec.From.Way, sc.way)
+		}
 		columns, order := columnsOf(sc.columns), ""
 		if sc.key != nil {
 			order = " ORDER BY " + commas(sc.key, quotedName)

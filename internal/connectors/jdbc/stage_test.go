@@ -155,3 +155,14 @@ func TestOnlyRemoteWorkersNeedAGrantOnStaging(t *testing.T) {
 		contract.SameRows(t, "the table", owned.rows(), rows, rows, rows)
 	})
 }
+
+func TestARemoteWorkerDoesNotScanByAnotherKey(t *testing.T) {
+	name := freshName()
+	postgres.run(t, fmt.Sprintf("CREATE TABLE %s (part int PRIMARY KEY, data text); INSERT INTO %[1]s VALUES (1, '2'), (2, '1')", name))
+	f := postgres.existing(t, name, connector.Table{Columns: stagedFields}, nil)
+	r := f.reader(nil).Remotely(func() connector.Source { return f.source(connector.Scan{}) })
+	must(r.Source.Plan(t.Context(), r.Request))
+	postgres.run(t, fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %[1]s_pkey, ADD PRIMARY KEY (data)", name))
+	_, _, err := r.Next()
+	contract.Fails(t, err, `was being read by "part"`)
+}

@@ -93,7 +93,7 @@ func TestLookups(t *testing.T) {
 
 	f = create(t, single(t), contract.DDL(text, types.Of(types.Double), text), "command", "zincrby")
 	f.do("ZADD", "@k", "0.1", "m", "-inf", "low")
-	contract.Same(t, must(f.Fetch([]int{0, 2}, []any{"k", "m"}, []any{"k", "n"}, []any{"k", "low"})), `"k" 0.1 "m"`, `"k" -Inf "low"`)
+	contract.Same(t, must(f.Fetch([]int{0, 2}, []any{"k", "m"}, []any{"k", "n"}, []any{"k", "low"})), `"k" -Inf "low"`, `"k" 0.1 "m"`)
 
 	f = create(t, single(t), contract.DDL(text, text, types.Of(types.Date), integer), "command", "hget", "value.data.structure", "row")
 	f.do("HSET", "@k", "short", "k\x01short\x011970-01-03", "far", "k\x01far\x0120240229")
