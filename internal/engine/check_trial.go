@@ -91,8 +91,10 @@ func (c *checker) tryEach(ctx context.Context, due func(*trial) bool) {
 		if !due(t) {
 			continue
 		}
-		if c.comesLater(t) {
+		if t.Connector.Name == c.engine.session.Config().Stored && willCreate(c.creates, t.Table.Name) {
 			t.text, t.missing = "the script creates it", true
+		}
+		if t.missing || c.comesLater(t) {
 			continue
 		}
 		group.Go(func() error {
@@ -107,11 +109,8 @@ func (c *checker) tryEach(ctx context.Context, due func(*trial) bool) {
 	_ = group.Wait() // each trial keeps its own error
 }
 
-// comesLater reports whether a table will be there only once the script has run.
+// comesLater reports whether a table that is read will be there only once a job has written it.
 func (c *checker) comesLater(t *trial) bool {
-	if t.Connector.Name == c.engine.session.Config().Stored && willCreate(c.creates, t.Table.Name) {
-		return true
-	}
 	return t.sink == nil && slices.ContainsFunc(c.trials, func(other *trial) bool {
 		return other.sink != nil && other.missing && (other.Table.Name == t.Table.Name || t.source != nil && other.sink.ID() == t.source.ID())
 	})

@@ -50,3 +50,20 @@ INSERT INTO copies SELECT * FROM events;`, map[string]kafka.Topic{"in": in, "out
 		}
 	}
 }
+
+func TestResettingMovesTheGroup(t *testing.T) {
+	in := kafka.NewTopic(t, 2)
+	in.Send(0, "1", "2", "3")
+	in.Send(1, "4")
+	folder := script(t, `
+CREATE TABLE events (n INT) WITH ('connector' = 'kafka', KAFKA(in), 'format' = 'csv', 'properties.group.id' = '`+in.Name+`');
+CREATE TABLE copies (n INT);
+INSERT INTO copies SELECT * FROM events;`, map[string]kafka.Topic{"in": in})
+	clitest.Run(t, folder, "run", "job.sql", "--until-drained")
+	clitest.Run(t, folder, "reset", "job.sql", "--to-offset", "0=1", "--yes")
+	// A new job starts where the group is.
+	said := clitest.Run(t, folder, "status", "job.sql", "--set", "pipeline.name=new", "--format", "csv")
+	if !strings.Contains(said, "partition 0,1,2,records") || !strings.Contains(said, "partition 1,1,0,records") {
+		t.Errorf("the group stands at:\n%s", said)
+	}
+}
