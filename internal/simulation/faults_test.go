@@ -18,6 +18,7 @@ const (
 	powerCut
 	lostRequest
 	lostReply
+	lateRequest
 	lateReply
 	lateCommit
 	lostWorker
@@ -49,6 +50,7 @@ var eventNames = [events]string{
 	powerCut:       "the power fails",
 	lostRequest:    "a request is lost",
 	lostReply:      "a reply is lost",
+	lateRequest:    "a request is late",
 	lateReply:      "a reply is late",
 	lateCommit:     "a commit lands after its time-out",
 	lostWorker:     "a worker is lost",
@@ -74,7 +76,7 @@ var eventNames = [events]string{
 // usualOdds are those of a fault at each step, or at each call that it can strike.
 var usualOdds = [events]float64{
 	crash: 0.004, stop: 0.002, freeze: 0.004, rival: 0.002, powerCut: 0.004, trimBehind: 0.01, trimAhead: 0.002,
-	lostRequest: 0.01, lostReply: 0.015, lateReply: 0.02, lateCommit: 0.08,
+	lostRequest: 0.01, lostReply: 0.015, lateRequest: 0.03, lateReply: 0.02, lateCommit: 0.08,
 	fullDisk: 0.015, pebbleFullDisk: 0.08, lostWrite: 0.1,
 	lostWorker: 0.01, repeatedTask: 0.015, twinTask: 0.05,
 }

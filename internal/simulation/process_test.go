@@ -133,25 +133,29 @@ func (p *process) request(ctx context.Context, what string) error {
 	if p.unseen {
 		return nil
 	}
-	p.world.park(p.world.upTo(latency), nil)
+	p.travel(lateRequest)
 	p.world.note("%s", what)
 	return p.fate(ctx, lostRequest)
 }
 
 // reply carries back the server's answer.
 func (p *process) reply(ctx context.Context, answer error) error {
-	w := p.world
 	if p.unseen {
 		return answer
 	}
-	if !p.dead && w.strikes(lateReply) {
-		w.park(w.upTo(longDelay), nil)
-	}
-	w.park(w.upTo(latency), nil)
+	p.travel(lateReply)
 	if err := p.fate(ctx, lostReply); err != nil {
 		return err
 	}
 	return answer
+}
+
+func (p *process) travel(delay event) {
+	w, longest := p.world, latency
+	if !p.dead && w.strikes(delay) {
+		longest = longDelay
+	}
+	w.park(w.upTo(longest), nil)
 }
 
 func (p *process) fate(ctx context.Context, loss event) error {

@@ -142,6 +142,24 @@ func TestLostWorkersAndRepeatedTasks(t *testing.T) {
 	}
 }
 
+func TestNewWorkerWhileTheBatchBeforeCommits(t *testing.T) {
+	s := newScene(t, 3, into("home", totals))
+	s.job.maxRows = 1
+	p := s.launch()
+	commits := func(t *task) bool { return t.name == "commit" }
+	for !slices.ContainsFunc(s.tasks, commits) && s.step() {
+	}
+	s.tasks[slices.IndexFunc(s.tasks, commits)].wake += time.Second
+	workers := p.pool.Crew.(*crew)
+	workers.drop(workers.workers, 0)
+	if s.settle(); p.outcome != nil {
+		t.Fatal(p.outcome)
+	}
+	if wrong := difference(s.visible(), s.model(nil)); wrong != "" {
+		t.Fatal(wrong)
+	}
+}
+
 func TestEditedJobKeepsItsPosition(t *testing.T) {
 	s := newScene(t, 10, atHome)
 	s.mustRun()

@@ -28,7 +28,7 @@ const enoughSeeds = 600
 func TestMain(m *testing.M) {
 	// Worlds are small and leave much garbage.
 	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(128 << 20)
+	debug.SetMemoryLimit(int64(1+runtime.GOMAXPROCS(0)) * 48 << 20)
 	// Each new worker looks through this folder for abandoned spills.
 	empty, err := os.MkdirTemp("", "pawl-simulation-")
 	if err == nil {
