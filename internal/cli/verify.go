@@ -16,6 +16,7 @@ import (
 )
 
 type verifyFlags struct {
+	command        *cobra.Command
 	with, sets     []string
 	store          string
 	kills, freezes uint16
@@ -45,6 +46,7 @@ func verifyCommand() *cobra.Command {
 			if !command.Flags().Changed("seed") {
 				f.seed = rand.Uint64N(1_000_000)
 			}
+			f.command = command
 			return f.verify()
 		},
 	}
@@ -63,7 +65,7 @@ func (f verifyFlags) trial() (*verify.Trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := verify.Config{Pawl: []string{self}, Store: f.store, Seed: f.seed, Notices: os.Stderr}
+	config := verify.Config{Pawl: []string{self}, Store: f.store, Seed: f.seed, Notices: os.Stderr, Log: jsonLog(f.command)}
 	if config.Options, err = verify.ParseOptions(f.with); err != nil {
 		return nil, wrongUse{err}
 	}
@@ -89,11 +91,11 @@ func (f verifyFlags) verify() (err error) {
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	fmt.Fprintf(os.Stderr, "Writing to %s, with seed %d.\n", trial.Place(), f.seed)
+	announce(f.command, "notice", fmt.Sprintf("Writing to %s, with seed %d.", trial.Place(), f.seed))
 	defer func() {
 		left := trial.Close()
 		if err = errors.Join(err, left); left == nil {
-			fmt.Fprintln(os.Stderr, "Removed all that was made.")
+			announce(f.command, "notice", "Removed all that was made.")
 		}
 	}()
 	result, err := f.suffer(ctx, trial)
@@ -116,7 +118,7 @@ func (f verifyFlags) suffer(ctx context.Context, trial *verify.Trial) (verify.Re
 		return verify.Result{}, err
 	}
 	live := func(string) {}
-	if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" {
+	if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" && jsonLog(f.command) == nil {
 		live = func(line string) { fmt.Fprint(os.Stderr, "\r\x1b[K", line) }
 	}
 	defer live("")

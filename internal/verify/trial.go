@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
@@ -46,8 +47,9 @@ type Config struct {
 	Rate, BatchRows int64
 	// Flags are added to the command line of each run.
 	Flags []string
-	// Notices hears of options that are ignored.
+	// Notices hears of options that are ignored, through Log if that is set.
 	Notices io.Writer
+	Log     *slog.Logger
 }
 
 // Trial is a job and its scratch tables. Its methods do not overlap.
@@ -96,10 +98,12 @@ func (t *Trial) Folder() string { return t.layout.folder }
 
 func (t *Trial) store() string { return filepath.Join(t.layout.folder, "store") }
 
-func (t *Trial) session(stdout, stderr io.Writer) (*engine.Engine, error) {
-	return engine.New(engine.Config{
-		Store: t.store(), UntilDrained: true, Style: results.CSV, Stdout: stdout, Stderr: cmp.Or(stderr, io.Discard),
-	})
+func (t *Trial) session(stdout, notices io.Writer) (*engine.Engine, error) {
+	config := engine.Config{Store: t.store(), UntilDrained: true, Style: results.CSV, Stdout: stdout, Stderr: io.Discard}
+	if notices != nil {
+		config.Stderr, config.Log = notices, t.config.Log
+	}
+	return engine.New(config)
 }
 
 func (t *Trial) plan(notices io.Writer) (job *commit.Job, release func() error, err error) {
