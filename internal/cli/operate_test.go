@@ -109,3 +109,17 @@ CREATE TABLE other (id INT) WITH ('connector' = 'filesystem', 'path' = 'other', 
 		}
 	}
 }
+
+func TestMovingFencesARun(t *testing.T) {
+	s := newShop(t, "")
+	s.write("job.sql", "CREATE TABLE events (id INT); CREATE TABLE copies (id INT); INSERT INTO copies SELECT * FROM events;")
+	old := clitest.Start(t, s.folder, "run", "job.sql")
+	old.Await("a commit", func() bool { return strings.Contains(clitest.Run(t, s.folder, "status", "job.sql"), "batch 1 ") })
+	if said := clitest.Run(t, s.folder, "reset", "job.sql", "--to-end", "--yes"); !strings.Contains(said, "running) commits nothing more") {
+		t.Errorf("the reset said:\n%s", said)
+	}
+	s.query("INSERT INTO events VALUES (1); SELECT 1")
+	if code := old.Wait(); code != 1 || len(s.query("SELECT * FROM copies")) > 0 {
+		t.Errorf("the old run went on, and exited %d:\n%s", code, old.Stderr())
+	}
+}
