@@ -12,7 +12,8 @@ import (
 // Builder makes an array of any form, a value at a time. Unlike Arrow's own builders it can take
 // back a half-decoded row, and lets a decoder write a string in place.
 //
-// A nested value is built by appending to the children and then calling Close.
+// A nested value is built by appending to the children and then calling Close. The fields of a
+// row hold only the rows that are not NULL, until Finish: so a NULL costs the same however wide.
 type Builder struct {
 	form     arrow.DataType
 	layout   layout
@@ -121,11 +122,6 @@ func (b *Builder) AppendNull() {
 		b.appendRaw(zero[:b.width])
 	case stringLayout:
 		b.endAt(len(b.data))
-	case structLayout:
-		for _, child := range b.children {
-			child.AppendNull()
-		}
-		b.Close()
 	default:
 		b.Close()
 	}
@@ -183,47 +179,55 @@ func (b *Builder) Truncate(n int) {
 		b.children[0].Truncate(end)
 	case structLayout:
 		for _, child := range b.children {
-			child.Truncate(b.n)
+			child.Truncate(b.n - len(b.nulls))
 		}
 	}
 }
 
 // Finish returns the array and empties the builder.
-func (b *Builder) Finish() arrow.Array {
-	var valid []byte
+func (b *Builder) Finish() arrow.Array { return b.finish(nil, b.n, nil) }
+
+// finish returns an array of n values. Unless places is nil, it holds the place of each value that
+// was appended, outer marks just those as valid, and the others are NULL.
+func (b *Builder) finish(places []int32, n int, outer []byte) arrow.Array {
+	valid := outer
 	if len(b.nulls) > 0 {
-		valid = AllValid(b.n)
+		if valid = slices.Clone(outer); outer == nil {
+			valid = AllValid(n)
+		}
 		for _, i := range b.nulls {
+			if places != nil {
+				i = places[i]
+			}
 			bitutil.ClearBit(valid, int(i))
 		}
 	}
 	var children []arrow.Array
-	for _, child := range b.children {
-		children = append(children, child.Finish())
-	}
-	offsets := b.offsets
-	if offsets == nil {
-		offsets = []int32{0}
-	}
 	var parts [][]byte
 	switch b.layout {
 	case bitLayout:
-		bits := make([]byte, bitmapBytes(b.n))
-		for i, bit := range b.data {
+		bits := make([]byte, bitmapBytes(n))
+		for i, bit := range scatter(b.data, places, n) {
 			bits[i/8] |= bit << (i % 8)
 		}
 		parts = [][]byte{bits}
 	case fixedLayout:
-		parts = [][]byte{b.data}
+		parts = [][]byte{scatterFixed(b.data, b.width, places, n)}
 	case stringLayout:
-		parts = [][]byte{toBytes(offsets), b.data}
+		parts = [][]byte{toBytes(scatterOffsets(b.offsets, places, n)), b.data}
 	case listLayout:
-		parts = [][]byte{toBytes(offsets)}
+		parts, children = [][]byte{toBytes(scatterOffsets(b.offsets, places, n))}, []arrow.Array{b.children[0].Finish()}
+	case structLayout:
+		if len(b.nulls) > 0 {
+			places = setBits(valid, n, b.n-len(b.nulls))
+		}
+		for _, child := range b.children {
+			children = append(children, child.finish(places, n, valid))
+		}
 	}
-	result := assemble(b.form, b.n, valid, children, parts...)
 	b.lastRows, b.lastBytes = b.n, len(b.data)
 	b.n, b.data, b.offsets, b.nulls = 0, nil, nil, b.nulls[:0]
-	return result
+	return assemble(b.form, n, valid, children, parts...)
 }
 
 // AllValid returns a validity bitmap of n rows, none of them NULL.

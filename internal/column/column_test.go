@@ -128,6 +128,63 @@ func TestTakeAgreesWithCopyingRowByRow(t *testing.T) {
 	})
 }
 
+// A column that is encoded by row takes all the others with it.
+func TestEncodingByColumnAgreesWithThatByRow(t *testing.T) {
+	regular := []types.Type{types.Of(types.Int), types.Of(types.BigInt), types.Bytes(), types.Sized(types.Timestamp, 3)}
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(1, 3).Draw(t, "rows")
+		var columns []arrow.Array
+		for _, of := range rapid.SliceOfN(rapid.SampledFrom(regular), 0, 4).Draw(t, "types") {
+			b := column.NewBuilder(of.Arrow())
+			for range n + 1 {
+				drawValue(t, b, of)
+			}
+			columns = append(columns, array.NewSlice(b.Finish(), 1, int64(n+1)))
+		}
+		used := column.Strings{Offsets: []int32{7, 7, 7, 7}, Data: bytes.Repeat([]byte{7}, 200)}
+		got := column.EncodeRows(used, columns, n)
+		want := column.EncodeRows(column.Strings{}, append(columns, array.NewNull(n)), n)
+		for row := range n {
+			if got.Len() != n || got.Text(row)+"\x00" != want.Text(row) {
+				t.Fatalf("row %d of %v is %q, want %q less its last byte", row, columns, got.At(row), want.At(row))
+			}
+		}
+	})
+}
+
+func TestTakeSharesValuesThatLieTogether(t *testing.T) {
+	s := column.Strings{Offsets: []int32{0, 1, 4, 4, 8}, Data: []byte("abcdefgh")}
+	for _, rows := range [][]int32{{1, 3}, {1, -1, 2, 3}, {3, 1}, {1, 1, 3}, {0, 3}, {-1, 1, 3}} {
+		got := s.Take(rows)
+		for i, row := range rows {
+			if row >= 0 && got.Text(i) != s.Text(int(row)) || row < 0 && got.Text(i) != "" {
+				t.Errorf("value %d of rows %v is %q", i, rows, got.At(i))
+			}
+		}
+	}
+	if got := s.Take([]int32{1, 3}); &got.Data[0] != &s.Data[1] {
+		t.Error("the values were copied")
+	}
+}
+
+func TestFieldsOfNullRowsAreNull(t *testing.T) {
+	var check func(t *rapid.T, a arrow.Array)
+	check = func(t *rapid.T, a arrow.Array) {
+		if a.DataType().ID() != arrow.STRUCT {
+			return
+		}
+		for _, field := range column.FieldsOf(a) {
+			for row := range a.Len() {
+				if a.IsNull(row) && !field.IsNull(row) {
+					t.Fatalf("row %d of %v", row, a)
+				}
+			}
+			check(t, field)
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) { check(t, drawArray(t)) })
+}
+
 func TestEncodingKeepsOrder(t *testing.T) {
 	ordered := func(a arrow.Array) {
 		t.Helper()

@@ -36,6 +36,13 @@ var ErrDamagedRow = errors.New("an encoded row is damaged or has other columns")
 
 // EncodeRows encodes the n rows of columns. It reuses the memory of reuse, which may be zero.
 func EncodeRows(reuse Strings, columns []arrow.Array, n int) Strings {
+	if n == 0 || slices.ContainsFunc(columns, isIrregular) {
+		return encodeByRow(reuse, columns, n)
+	}
+	return encodeByColumn(reuse, columns, n)
+}
+
+func encodeByRow(reuse Strings, columns []arrow.Array, n int) Strings {
 	encoders, size := make([]encoder, len(columns)), 0
 	for i, c := range columns {
 		encoders[i] = encoderOf(c)

@@ -1,6 +1,8 @@
 package column
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -59,6 +61,15 @@ func TakeAll(columns []arrow.Array, rows []int32) []arrow.Array {
 	return taken
 }
 
+// TakeSome gathers rows of the wanted columns, and leaves the other columns nil.
+func TakeSome(columns []arrow.Array, wanted []int, rows []int32) []arrow.Array {
+	taken := make([]arrow.Array, len(columns))
+	for _, c := range wanted {
+		taken[c] = Take(columns[c], rows)
+	}
+	return taken
+}
+
 // Gather returns values[row] for each row, and the zero value for a negative one.
 func Gather[T any](values []T, rows []int32) []T {
 	out := make([]T, len(rows))
@@ -73,6 +84,9 @@ func Gather[T any](values []T, rows []int32) []T {
 // Take gathers the given values. A negative row gives an empty one.
 func (s Strings) Take(rows []int32) Strings {
 	offsets := takeOffsets(s.Offsets, rows)
+	if data, ok := s.stretch(rows, offsets); ok {
+		return Strings{offsets, data}
+	}
 	// A short value moves as one block, with no call. The next value overwrites the surplus.
 	const block = 16
 	size := int(offsets[len(rows)])
@@ -90,6 +104,22 @@ func (s Strings) Take(rows []int32) Strings {
 	return Strings{offsets, data[:size]}
 }
 
+// stretch returns the gathered values where they already lie end to end, as when a filter drops
+// only NULLs. They must be most of the data, which they keep alive.
+func (s Strings) stretch(rows, offsets []int32) ([]byte, bool) {
+	size := int(offsets[len(rows)])
+	if size == 0 || 2*size < cap(s.Data) || rows[0] < 0 {
+		return nil, false
+	}
+	start := s.Offsets[rows[0]]
+	for i, row := range rows {
+		if row >= 0 && s.Offsets[row]-offsets[i] != start {
+			return nil, false
+		}
+	}
+	return s.Data[start:][:size], true
+}
+
 func takeOffsets(from, rows []int32) []int32 {
 	offsets, end := make([]int32, len(rows)+1), int32(0)
 	for i, row := range rows {
@@ -104,6 +134,9 @@ func takeOffsets(from, rows []int32) []int32 {
 func takeValid(a arrow.Array, rows []int32) []byte {
 	var valid []byte
 	nulls := NullsOf(a)
+	if !nulls.Any() && (len(rows) == 0 || slices.Min(rows) >= 0) {
+		return nil
+	}
 	for i, row := range rows {
 		if row < 0 || nulls.At(int(row)) {
 			if valid == nil {

@@ -271,9 +271,10 @@ func rowReader(b *column.Builder, sql types.Type, t Type) (walker, error) {
 	}
 	walk := walkVariant(parts)
 	return closing(b, func(s *yson.Scanner) error {
+		before := b.Child(0).Len()
 		err := walk(s)
 		for i := range members {
-			if child := b.Child(i); child.Len() == b.Len() {
+			if child := b.Child(i); child.Len() == before {
 				child.AppendNull()
 			}
 		}
