@@ -16,6 +16,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/expr"
 	"github.com/pawl-sql/pawl/internal/format/json"
+	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/sql"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -161,7 +162,7 @@ func (c *caseTable) bind(e sql.Expr) (expr.Expr, error) {
 		}
 		return col, nil
 	case *sql.Literal:
-		return bindLiteral(e)
+		return plan.Literal(e)
 	case *sql.Symbol:
 		return expr.Symbol(e.Name), nil
 	case *sql.Interval:
@@ -184,24 +185,4 @@ func (c *caseTable) bind(e sql.Expr) (expr.Expr, error) {
 		args = slices.Insert(args, 0, expr.Expr(expr.Symbol(cmp.Or(call.Clause("ON NULL").Choice, onNull))))
 	}
 	return expr.NewCall(call.Name, args...)
-}
-
-func bindLiteral(l *sql.Literal) (expr.Expr, error) {
-	switch l.Kind {
-	case sql.BooleanLiteral:
-		return expr.Bool(l.Text == "TRUE"), nil
-	case sql.NumberLiteral:
-		return expr.Number(l.Text)
-	case sql.StringLiteral:
-		return expr.Text(l.Text), nil
-	case sql.BinaryLiteral:
-		return expr.Binary([]byte(l.Text)), nil
-	case sql.DateLiteral:
-		return expr.Date(l.Text)
-	case sql.TimeLiteral:
-		return expr.Time(l.Text)
-	case sql.TimestampLiteral:
-		return expr.Timestamp(l.Text)
-	}
-	return expr.Null(types.Of(types.Null)), nil
 }

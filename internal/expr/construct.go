@@ -57,6 +57,18 @@ func NewField(row Expr, name string) (Expr, error) {
 	return NewCall("ITEM", args...)
 }
 
+// FieldPath returns the column that e is, or is a field of, and the names that lead from it to e.
+func FieldPath(e Expr) (root *Column, names []string, ok bool) {
+	item, ok := AsCall(e, "ITEM")
+	if !ok || item.Args[0].Type().Kind != types.Row {
+		root, ok = e.(*Column)
+		return root, nil, ok
+	}
+	root, names, ok = FieldPath(item.Args[0])
+	i, _ := fieldIndex(item.Args)
+	return root, append(names, item.Args[0].Type().Fields[i].Name), ok
+}
+
 // sharedType returns the type of unified values.
 func sharedType(args []Expr) types.Type {
 	t := args[0].Type()

@@ -77,6 +77,13 @@ func (f *frame) present(args ...arrow.Array) bitmap {
 	return rows
 }
 
+// dropFaults takes the rows that have a fault out of a set.
+func (f *frame) dropFaults(rows bitmap) {
+	for _, fault := range f.faults {
+		rows.clear(fault.Row)
+	}
+}
+
 func (f *frame) firstFaults() []connector.RowError {
 	slices.SortStableFunc(f.faults, func(a, b connector.RowError) int { return a.Row - b.Row })
 	return slices.CompactFunc(f.faults, func(a, b connector.RowError) bool { return a.Row == b.Row })

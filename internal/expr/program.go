@@ -71,20 +71,19 @@ func (p *Program) Select(batch connector.Batch, now time.Time) ([]int32, []conne
 	if p.overflowed = f.full; f.full || f.rows == 0 {
 		return nil, nil
 	}
-	selected := f.activeRows()
-	for _, evaluate := range p.evaluators {
-		isTrue, _ := truthOf(f.only(selected, evaluate), f.rows)
-		selected.and(isTrue)
-	}
+	passed := p.passing(f)
 	p.overflowed = f.full
-	for _, fault := range f.faults {
-		selected.clear(fault.Row)
+	return passed.rows(), f.firstFaults()
+}
+
+func (p *Program) passing(f *frame) bitmap {
+	passed := f.activeRows()
+	for _, evaluate := range p.evaluators {
+		isTrue, _ := truthOf(f.only(passed, evaluate), f.rows)
+		passed.and(isTrue)
 	}
-	rows := make([]int32, 0, selected.count())
-	for row := range selected.all {
-		rows = append(rows, int32(row))
-	}
-	return rows, f.firstFaults()
+	f.dropFaults(passed)
+	return passed
 }
 
 // Fold replaces each deterministic part of e that reads no column by its value. A part that fails

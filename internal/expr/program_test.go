@@ -7,6 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
+	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/expr"
 )
 
@@ -34,6 +38,45 @@ func TestSelectSkipsNullsAndFaults(t *testing.T) {
 	if !slices.Equal(rows, []int32{0, 3}) || len(faults) != 1 || faults[0].Row != 2 {
 		t.Errorf("selected %v with faults %v", rows, faults)
 	}
+}
+
+func TestProjectionAgreesWithSelectingFirst(t *testing.T) {
+	table := tableOf("s STRING, n INT, r ROW<x INT, y STRING>")
+	for i := range 200 {
+		table.rows = append(table.rows, fmt.Sprintf(`{"s":"%s","n":%d,"r":%s}`,
+			[]string{"1", "22", "x", "0", "-3"}[i%5], i, []string{`{"x":4,"y":"a"}`, "null", `{"y":"bc"}`}[i%3]))
+	}
+	batch := table.batch()
+	batch.Changes = slices.Repeat([]connector.Change{connector.Insert, connector.Delete}, 100)
+	bind := func(texts []string) (exprs []expr.Expr) {
+		for _, text := range texts {
+			exprs = append(exprs, must(table.bind(parse(text))))
+		}
+		return exprs
+	}
+	conditions := []string{"n < 4", "n > 20", "n < 0", "CAST(s AS INT) > 0", "s <> 'x' AND 6 / CAST(s AS INT) < 9", "r.x = 4", "TRUE", "n IN (2, 3, 7)"}
+	outputs := []string{"n", "r", "r.y", "CAST(s AS INT)", "IF(s = '0', 0, 6 / CAST(s AS INT))", "'k'", "1 / 0", "UPPER(s) || r.y", "ARRAY[n, r.x]"}
+	rapid.Check(t, func(t *rapid.T) {
+		where := bind(rapid.SliceOfN(rapid.SampledFrom(conditions), 0, 2).Draw(t, "conditions"))
+		shown := bind(rapid.SliceOfN(rapid.SampledFrom(outputs), 0, 3).Draw(t, "outputs"))
+		rows := batch.Slice(0, rapid.SampledFrom([]int{0, 1, 3, 200}).Draw(t, "rows"))
+		selected, wantFaults := must(expr.Compile(where, time.UTC)).Select(rows, time.Time{})
+		var want []string
+		for _, row := range selected {
+			one := rows.Take([]int32{row})
+			columns, faults := must(expr.Compile(shown, time.UTC)).Eval(one, time.Time{})
+			if one.Columns = columns; len(faults) > 0 {
+				wantFaults = append(wantFaults, connector.RowError{Row: int(row), Err: faults[0].Err})
+			} else {
+				want = append(want, contract.Lines(one)...)
+			}
+		}
+		slices.SortFunc(wantFaults, func(a, b connector.RowError) int { return a.Row - b.Row })
+		got, faults, fits := must(expr.CompileProjection(where, shown, time.UTC, 1<<20)).Apply(rows, time.Time{})
+		if !fits || !slices.Equal(contract.Lines(got), want) || fmt.Sprint(faults) != fmt.Sprint(wantFaults) {
+			t.Fatalf("got %q with %v, want %q with %v", contract.Lines(got), faults, want, wantFaults)
+		}
+	})
 }
 
 func TestRepeatedCallIsComputedForEachBranchThatNeedsIt(t *testing.T) {

@@ -72,13 +72,25 @@ func bindFormatTimestamp(s *site) binder {
 		}
 		return p, err
 	})
+	// The rows of a stream mostly follow one another within a second, and so share their text.
+	var last struct {
+		pattern *javatime.Pattern
+		seconds int64
+		text    []byte
+	}
 	return text2(func(dst []byte, ticks int64, pattern string) ([]byte, error) {
 		p, err := compile(pattern)
 		if err != nil {
 			return nil, err
 		}
 		seconds, nanos := t.SplitTicks(ticks)
-		return p.Append(dst, seconds, nanos, zone), nil
+		if p.Subsecond() {
+			return p.Append(dst, seconds, nanos, zone), nil
+		}
+		if p != last.pattern || seconds != last.seconds {
+			last.pattern, last.seconds, last.text = p, seconds, p.Append(last.text[:0], seconds, 0, zone)
+		}
+		return append(dst, last.text...), nil
 	})
 }
 

@@ -266,6 +266,15 @@ func validRows(a arrow.Array, rows int) bitmap {
 	return fullBitmap(rows)
 }
 
+// rows lists the rows in rising order.
+func (b bitmap) rows() []int32 {
+	rows := make([]int32, 0, b.count())
+	for row := range b.all {
+		rows = append(rows, int32(row))
+	}
+	return rows
+}
+
 // all yields the rows in rising order.
 func (b bitmap) all(yield func(row int) bool) {
 	for i, word := range b {

@@ -72,7 +72,7 @@ func (s *scope) bindPlain(e sql.Expr) (expr.Expr, error) {
 		}
 		return fieldOf(row, e.Ident)
 	case *sql.Literal:
-		return literal(e)
+		return Literal(e)
 	case *sql.Interval:
 		text := e.Text
 		if e.Negative {
@@ -119,7 +119,8 @@ func fieldOf(row expr.Expr, path ...sql.Ident) (_ expr.Expr, err error) {
 	return row, nil
 }
 
-func literal(l *sql.Literal) (expr.Expr, error) {
+// Literal types a constant as it is written.
+func Literal(l *sql.Literal) (expr.Expr, error) {
 	switch l.Kind {
 	case sql.BooleanLiteral:
 		if l.Text == "UNKNOWN" {

@@ -34,6 +34,7 @@ type Regexp struct {
 	translation
 	literal  string         // all that the pattern matches, if it is plain text
 	linear   *regexp.Regexp // nil if Go cannot run the pattern
+	landmark landmark
 	canEmpty bool
 	slow     *regexp2.Regexp // compiled when first needed
 	runes    []rune
@@ -66,6 +67,7 @@ func compile(pattern string) (*Regexp, error) {
 	if r.linear, err = regexp.Compile(t.forLinear); err != nil {
 		return nil, err
 	}
+	r.landmark = landmarkOf(tree)
 	if r.canEmpty = canBeEmpty(tree); tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
 		r.literal = string(tree.Rune)
 	}
@@ -113,7 +115,8 @@ func (r *Regexp) isLinearOn(s string) bool {
 // Match reports whether some part of s matches.
 func (r *Regexp) Match(s string) (bool, error) {
 	if r.isLinearOn(s) {
-		return r.linear.MatchString(s), nil
+		from := r.landmark.start(s)
+		return from >= 0 && r.linear.MatchString(s[from:]), nil
 	}
 	spans, err := r.findSlowly(s, 0, 1)
 	return len(spans) > 0, err
@@ -138,16 +141,35 @@ func (r *Regexp) Find(s string, group, limit int) ([]int, error) {
 		}
 	case !r.isLinearOn(s), r.canEmpty && limit != 1: // Go skips an empty match that touches the one before
 		return r.findSlowly(s, group, limit)
-	case group == 0:
-		for _, match := range r.linear.FindAllStringIndex(s, limit) {
-			r.spans = append(r.spans, match...)
-		}
 	default:
-		for _, match := range r.linear.FindAllStringSubmatchIndex(s, limit) {
-			r.spans = append(r.spans, match[2*group], match[2*group+1])
-		}
+		r.findLinearly(s, group, limit)
 	}
 	return r.spans, nil
+}
+
+func (r *Regexp) findLinearly(s string, group, limit int) {
+	from := r.landmark.start(s)
+	if from < 0 {
+		return
+	}
+	var matches [][]int
+	switch {
+	case group == 0:
+		matches = r.linear.FindAllStringIndex(s[from:], limit)
+	case limit != 1:
+		matches = r.linear.FindAllStringSubmatchIndex(s[from:], limit)
+	default: // it allocates less
+		if match := r.linear.FindStringSubmatchIndex(s[from:]); match != nil {
+			matches = [][]int{match}
+		}
+	}
+	for _, match := range matches {
+		if start, end := match[2*group], match[2*group+1]; start < 0 {
+			r.spans = append(r.spans, -1, -1)
+		} else {
+			r.spans = append(r.spans, from+start, from+end)
+		}
+	}
 }
 
 func (r *Regexp) findSlowly(s string, group, limit int) ([]int, error) {

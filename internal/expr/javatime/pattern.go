@@ -20,9 +20,10 @@ const (
 
 // Pattern is a compiled pattern. It is safe for concurrent use.
 type Pattern struct {
-	dialect Dialect
-	items   []item
-	zoned   bool
+	dialect   Dialect
+	items     []item
+	zoned     bool
+	subsecond bool
 }
 
 // item is a run of one letter, an optional section (letter '['), or literal text (letter 0).
@@ -58,6 +59,9 @@ func Compile(pattern string, dialect Dialect) (*Pattern, error) {
 // Zoned reports whether the pattern has a letter for the time zone.
 func (p *Pattern) Zoned() bool { return p.zoned }
 
+// Subsecond reports whether the pattern has a letter for parts of a second.
+func (p *Pattern) Subsecond() bool { return p.subsecond }
+
 // compile stops at the ] that ends an optional section.
 func (p *Pattern) compile(s string) (items []item, rest string, err error) {
 	for s != "" {
@@ -68,6 +72,7 @@ func (p *Pattern) compile(s string) (items []item, rest string, err error) {
 			if s = s[next.count:]; next.count > p.longestRun(c) {
 				return nil, "", fmt.Errorf("%s is not a field; put plain letters in single quotes", strings.Repeat(string(c), next.count))
 			}
+			p.subsecond = p.subsecond || strings.IndexByte("SnNA", c) >= 0
 			p.zoned = p.zoned || strings.IndexByte(zoneLetters, c) >= 0
 		case c == '\'':
 			if next.text, s, err = quoted(s[1:]); err != nil {
