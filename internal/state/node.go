@@ -28,6 +28,8 @@ type node struct {
 	garbage      int
 
 	n, skip int
+	// last is where the last search ended.
+	last    int
 	prefix  [maxPrefix]byte
 	heads   [fanout]uint32
 	offsets [fanout]uint32
@@ -94,10 +96,18 @@ func (n *node) search(key []byte) (i int, found bool) {
 	for hi < len(heads) && heads[hi] == want {
 		hi++
 	}
-	for lo < hi {
-		mid := (lo + hi) / 2
+	// Keys mostly come in order, so the place of the last one and its neighbours are tried first.
+	near := 0
+	if lo <= n.last && n.last <= hi {
+		near = 3
+	}
+	for mid := n.last; lo < hi; near-- {
+		if mid = min(max(mid, lo), hi-1); near <= 0 {
+			mid = (lo + hi) / 2
+		}
 		switch bytes.Compare(n.key(mid), key) {
 		case 0:
+			n.last = mid
 			return mid, true
 		case -1:
 			lo = mid + 1
@@ -105,6 +115,7 @@ func (n *node) search(key []byte) (i int, found bool) {
 			hi = mid
 		}
 	}
+	n.last = lo
 	return lo, false
 }
 

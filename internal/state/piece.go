@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/zeebo/xxh3"
@@ -66,7 +67,7 @@ func (s *section) reset() { s.data, s.last, s.weight = s.data[:0], s.last[:0], 0
 
 func (s *section) add(key, record []byte) {
 	shared := sharedPrefix(s.last, key)
-	data := binary.AppendUvarint(s.data, uint64(shared+1))
+	data := binary.AppendUvarint(roomFor(s.data, key, record), uint64(shared+1))
 	data = binary.AppendUvarint(data, uint64(len(key)-shared))
 	data = binary.AppendUvarint(data, uint64(len(record)))
 	s.data = append(append(data, key[shared:]...), record...)
@@ -84,6 +85,15 @@ func (s *section) of(t *Table, fill func()) {
 		return
 	}
 	s.data = append(s.data, 0)
+}
+
+// roomFor makes room in a log for an entry. It doubles, where append would grow a large log by a
+// quarter and so copy it five times.
+func roomFor(log, key, record []byte) []byte {
+	if size := len(key) + len(record) + 3*binary.MaxVarintLen32; size > cap(log)-len(log) {
+		return slices.Grow(log, max(size, cap(log)))
+	}
+	return log
 }
 
 func appendBytes(dst, b []byte) []byte {

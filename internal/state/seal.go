@@ -200,7 +200,7 @@ func (s *Store) merge(ctx context.Context, pieces []piece, into *piece) []byte {
 	if len(pieces) == 0 {
 		return s.body.data
 	}
-	var merged []byte
+	var bodies [][]byte
 	for _, p := range pieces {
 		body, ok := s.recent[p.name()]
 		if !ok {
@@ -209,9 +209,9 @@ func (s *Store) merge(ctx context.Context, pieces []piece, into *piece) []byte {
 				s.fail(err)
 			}
 		}
-		merged, into.weight = append(merged, body...), into.weight+p.weight
+		bodies, into.weight = append(bodies, body), into.weight+p.weight
 	}
-	return append(merged, s.body.data...)
+	return bytes.Join(append(bodies, s.body.data), nil)
 }
 
 // keepRecent keeps the bodies that a later merge may want, and which may not be committed by then.

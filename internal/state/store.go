@@ -156,7 +156,7 @@ func (s *Store) remember(t *Table, key, record []byte, present bool) {
 	if present {
 		size |= 1
 	}
-	log := append(append(u.log, key...), record...)
+	log := append(append(roomFor(u.log, key, record), key...), record...)
 	log = binary.LittleEndian.AppendUint64(log, uint64(len(key))|uint64(size)<<32)
 	u.log = binary.LittleEndian.AppendUint32(log, t.index)
 }
