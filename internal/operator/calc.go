@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/expr"
@@ -27,51 +25,23 @@ type Calc struct {
 
 // Open compiles the expressions for one worker.
 func (c *Calc) Open(_ context.Context, env Env) (Operator, error) {
-	filter, err := expr.Compile(c.Conditions, c.Zone)
-	if err != nil {
-		return nil, err
-	}
-	project, err := expr.Compile(c.Outputs, c.Zone)
-	if err != nil {
-		return nil, err
-	}
 	// An input of ChunkBytes may grow a little before it has to be split.
-	filter.Room, project.Room = 2*ChunkBytes, 2*ChunkBytes
-	return &calc{c, env, filter, project, expr.Columns(c.Outputs...)}, nil
+	projection, err := expr.CompileProjection(c.Conditions, c.Outputs, c.Zone, 2*ChunkBytes)
+	return &calc{c, env, projection}, err
 }
 
 type calc struct {
 	*Calc
-	env             Env
-	filter, project *expr.Program
-	projected       []int
+	env        Env
+	projection *expr.Projection
 }
 
 func (c *calc) Process(ctx context.Context, _ int, rows Batch) error {
-	passed := rows
-	var selected []int32
-	var faults []connector.RowError
-	if len(c.Conditions) > 0 {
-		if selected, faults = c.filter.Select(rows, c.env.Clock.Now); c.filter.Overflowed() {
-			return c.processHalves(ctx, rows)
-		} else if len(selected) < rows.Rows {
-			passed = rows.Derive(TakeSome(rows.Columns, c.projected, selected), selected)
-		}
-	}
-	columns, failed := c.project.Eval(passed, c.env.Clock.Now)
-	if c.project.Overflowed() {
+	passed, faults, fits := c.projection.Apply(rows, c.env.Clock.Now)
+	if !fits {
 		return c.processHalves(ctx, rows)
 	}
-	passed.Columns = columns
-	passed = Without(passed, failed)
-	for _, fault := range failed {
-		if selected != nil {
-			fault.Row = int(selected[fault.Row])
-		}
-		faults = append(faults, fault)
-	}
 	if len(faults) > 0 {
-		slices.SortFunc(faults, byRow)
 		if err := c.env.Reject(rows, c.Input, faults); err != nil {
 			return err
 		}
@@ -90,15 +60,6 @@ func (c *calc) processHalves(ctx context.Context, rows Batch) error {
 func (*calc) Flush(context.Context) error { return nil }
 
 func byRow(a, b connector.RowError) int { return a.Row - b.Row }
-
-// TakeSome gathers rows of the wanted columns, and leaves the other columns nil.
-func TakeSome(columns []arrow.Array, wanted []int, rows []int32) []arrow.Array {
-	taken := make([]arrow.Array, len(columns))
-	for _, c := range wanted {
-		taken[c] = column.Take(columns[c], rows)
-	}
-	return taken
-}
 
 // Without returns the rows that have no fault. The faults are in rising order, one to a row.
 func Without(rows Batch, faults []connector.RowError) Batch { return rowfault.Without(rows, faults) }

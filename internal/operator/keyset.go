@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/zeebo/xxh3"
@@ -14,7 +15,8 @@ import (
 // KeySet numbers distinct keys from 0, in the order in which they first come. NULL is a value
 // like any other. It is an open-addressing hash table, whose zero value is empty.
 //
-// A key of one integer lies in its slot. Any other is kept in the row encoding, with its hash in the slot.
+// It takes either Keys or bytes. Of Keys, one integer lies in its slot, and any other key is kept
+// in the row encoding. Bytes are kept as they are. For both the slot holds their hash.
 type KeySet struct {
 	slots   []keySlot
 	shift   int
@@ -79,8 +81,11 @@ func widen[T int32 | int64](words []uint64, values []T) {
 // Len returns the number of distinct keys.
 func (s *KeySet) Len() int { return int(s.count) }
 
-// Reset empties the set and keeps its memory.
+// Reset empties the set. It keeps the memory, unless that is far more than the keys took.
 func (s *KeySet) Reset() {
+	if len(s.slots) > 16*int(s.count)+256 {
+		*s = KeySet{}
+	}
 	clear(s.slots)
 	s.dense = nil
 	s.count, s.null, s.encoded = 0, 0, column.Strings{Offsets: s.encoded.Offsets[:0], Data: s.encoded.Data[:0]}
@@ -89,12 +94,18 @@ func (s *KeySet) Reset() {
 // home is where the search for a word begins. Fibonacci hashing spreads runs of integers evenly.
 func (s *KeySet) home(word uint64) int { return int(word * 0x9e3779b97f4a7c15 >> (s.shift & 63)) }
 
-// slotOf returns the slot that holds a key, or the empty one where it belongs.
-func (s *KeySet) slotOf(k *Keys, row int) *keySlot {
-	word := k.words[row]
-	for at := s.home(word); ; at = (at + 1) & (len(s.slots) - 1) {
-		slot := &s.slots[at]
-		if slot.id == 0 || slot.word == word && (k.integer || bytes.Equal(s.encoded.At(int(slot.id-1)), k.encoded.At(row))) {
+// integerSlot and bytesSlot return the slot that holds a key, or the empty one where it belongs.
+func (s *KeySet) integerSlot(word uint64) *keySlot {
+	at := s.home(word)
+	for s.slots[at].word != word && s.slots[at].id != 0 {
+		at = (at + 1) & (len(s.slots) - 1)
+	}
+	return &s.slots[at]
+}
+
+func (s *KeySet) bytesSlot(hash uint64, key []byte) *keySlot {
+	for at := s.home(hash); ; at = (at + 1) & (len(s.slots) - 1) {
+		if slot := &s.slots[at]; slot.id == 0 || slot.word == hash && bytes.Equal(s.Key(slot.id-1), key) {
 			return slot
 		}
 	}
@@ -102,28 +113,58 @@ func (s *KeySet) slotOf(k *Keys, row int) *keySlot {
 
 // Add returns the number of each key, and adds those that are new. The result belongs to k.
 func (s *KeySet) Add(k *Keys) []int32 {
-	if len(s.encoded.Offsets) == 0 {
-		s.encoded.Offsets = append(s.encoded.Offsets, 0)
-	}
 	for row, word := range k.words {
-		if 2*int(s.count) >= len(s.slots) {
-			s.grow()
+		if !k.integer {
+			k.ids[row] = s.addHashed(word, k.encoded.At(row))
+			continue
 		}
+		s.makeRoom()
 		id := &s.null
 		if !k.nulls.At(row) {
-			slot := s.slotOf(k, row)
+			slot := s.integerSlot(word)
 			slot.word, id = word, &slot.id
 		}
 		if *id == 0 {
 			s.count++
-			if *id = s.count; !k.integer {
-				s.encoded.Data = append(s.encoded.Data, k.encoded.At(row)...)
-				s.encoded.Offsets = append(s.encoded.Offsets, int32(len(s.encoded.Data)))
-			}
+			*id = s.count
 		}
 		k.ids[row] = *id - 1
 	}
 	return k.ids
+}
+
+// AddBytes returns the number of a key, which it copies if it is new.
+func (s *KeySet) AddBytes(key []byte) int32 { return s.addHashed(xxh3.Hash(key), key) }
+
+// AddAll appends the number of each key to dst.
+func (s *KeySet) AddAll(dst []int32, keys column.Strings) []int32 {
+	dst = slices.Grow(dst, keys.Len())
+	for i := range keys.Len() {
+		dst = append(dst, s.AddBytes(keys.At(i)))
+	}
+	return dst
+}
+
+func (s *KeySet) addHashed(hash uint64, key []byte) int32 {
+	s.makeRoom()
+	slot := s.bytesSlot(hash, key)
+	if slot.id == 0 {
+		if s.count++; s.count == 1 {
+			s.encoded.Offsets = append(s.encoded.Offsets, 0)
+		}
+		s.encoded.Data = append(s.encoded.Data, key...)
+		*slot, s.encoded.Offsets = keySlot{hash, s.count}, append(s.encoded.Offsets, int32(len(s.encoded.Data)))
+	}
+	return slot.id - 1
+}
+
+// Key returns the bytes of a number. They last until Reset.
+func (s *KeySet) Key(number int32) []byte { return s.encoded.At(int(number)) }
+
+func (s *KeySet) makeRoom() {
+	if 2*int(s.count) >= len(s.slots) {
+		s.grow()
+	}
 }
 
 func (s *KeySet) grow() {
@@ -175,7 +216,7 @@ func (s *KeySet) Find(k *Keys) []int32 {
 		s.findIntegers(k)
 	default:
 		for row := range k.ids {
-			k.ids[row] = s.slotOf(k, row).id - 1
+			k.ids[row] = s.bytesSlot(k.words[row], k.encoded.At(row)).id - 1
 		}
 	}
 	return k.ids

@@ -34,6 +34,17 @@ type Stateful interface {
 	Layout() Layout
 }
 
+// Absorbing is a Spec whose output has no Origin. It names the record of a row only if that is late
+// or has no time, so the records of other rows need not be kept on their way to it.
+type Absorbing interface {
+	Spec
+	// TimeColumn returns the column of an input in which a NULL is rejected, or NoTime.
+	TimeColumn(input int) int
+}
+
+// NoTime is the TimeColumn of an operator that rejects no row of its input, and finds none late.
+const NoTime = -1
+
 // Layout describes an operator's state. It is stored: an edited job gets the state back only if
 // Kind and Parts are the same, to the letter, and else the user is shown the difference.
 type Layout struct {

@@ -9,13 +9,17 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/operator"
 	"github.com/pawl-sql/pawl/internal/plan"
+	"github.com/pawl-sql/pawl/internal/settings"
 	"github.com/pawl-sql/pawl/internal/state"
 )
 
 // send keeps rows for a later stage, on the workers that the edge leads to.
 func (w *Worker) send(edge int, rows connector.Batch) error {
-	if rows.Origin.Records != nil {
+	if !w.graph.needsOrigin(edge, rows) {
+		rows.Origin = connector.Origin{}
+	} else if rows.Origin.Records != nil {
 		rows.Origin.Records = rows.Origin.Records.Keep()
 	}
 	exchange := w.graph.edges[edge].exchange
@@ -35,6 +39,18 @@ func (w *Worker) send(edge int, rows connector.Batch) error {
 		}
 	}
 	return w.hold(rows.Size())
+}
+
+// needsOrigin reports whether the records of some rows may be asked for beyond an edge. Keeping
+// them takes a copy of the input.
+func (g *Graph) needsOrigin(edge int, rows connector.Batch) bool {
+	e := g.edges[edge]
+	to, ok := g.nodes[e.to].Operator.(operator.Absorbing)
+	if !ok {
+		return true
+	}
+	time := to.TimeColumn(e.input)
+	return time != operator.NoTime && (rows.Columns[time].NullN() > 0 || g.job.Settings.Bool(settings.LateRows))
 }
 
 // router finds the worker that owns each row's key.

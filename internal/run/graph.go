@@ -127,7 +127,8 @@ func (g *Graph) Job(fallback connector.Store) *commit.Job {
 const streamedBatchBytes = 256 << 20
 
 // heldBytes is the most that a batch may hold in exchanges, parcels and dead letters.
-func (g *Graph) heldBytes() int64 { return g.job.Settings.Size(settings.Memory) / 4 }
+// Operators join a batch's rows into arrays, whose offsets have 32 bits.
+func (g *Graph) heldBytes() int64 { return min(g.job.Settings.Size(settings.Memory)/4, 1<<30) }
 
 // holdsRows reports whether a batch's rows wait in memory, for an exchange or an outbox.
 func (g *Graph) holdsRows() bool { return g.lettersStage > 1 || g.hasOutbox() }

@@ -68,6 +68,8 @@ type arguments struct {
 	columns []arrow.Array
 	filter  arrow.Array
 	rows    int
+	// nulls holds those of the required columns that have any.
+	nulls []column.Nulls
 	// encoding is made when it is first needed.
 	encoding column.Strings
 	encoded  bool
@@ -113,7 +115,7 @@ func NewAccumulators(calls []Call, options Options) *Accumulators {
 	for _, c := range calls {
 		each := c.open(o)
 		if c.distinct {
-			each = newDistinct(each, o.newBag(), c.params, options.Sets != nil)
+			each = newDistinct(each, o.newBag(), c.params, options)
 		}
 		a.each = append(a.each, each)
 	}
@@ -169,6 +171,12 @@ func (a *Accumulators) prepare(into *Rows, batch operator.Batch) {
 		if c.filtered {
 			args.filter = batch.Columns[c.Args[len(c.params)]]
 		}
+		args.nulls = args.nulls[:0]
+		for _, arg := range c.required {
+			if nulls := column.NullsOf(args.columns[arg]); nulls.Any() {
+				args.nulls = append(args.nulls, nulls)
+			}
+		}
 	}
 }
 
@@ -211,10 +219,8 @@ func (a *Accumulators) apply(batch *Rows, rows, slots []int32, changes []connect
 			passes, _ := u.filter.(*array.Boolean) // a bare NULL passes nothing
 			a.keep(func(row int) bool { return passes != nil && passes.IsValid(row) && passes.Value(row) })
 		}
-		for _, arg := range c.required {
-			if nulls := column.NullsOf(u.columns[arg]); nulls.Any() {
-				a.keep(func(row int) bool { return !nulls.At(row) })
-			}
+		for _, nulls := range u.nulls {
+			a.keep(func(row int) bool { return !nulls.At(row) })
 		}
 		if len(u.rows) > 0 {
 			a.each[i].add(u)

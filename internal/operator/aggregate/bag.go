@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/operator"
 	"github.com/pawl-sql/pawl/internal/state"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -36,7 +37,7 @@ func (r *reader) saved() iter.Seq2[[]byte, int64] {
 // memoryBag keeps each slot's values in a list, in the order they came.
 type memoryBag struct {
 	// index holds a slot's number followed by a value, for each member.
-	index   Index
+	index   operator.KeySet
 	members []member
 	lists   []list
 	key     []byte
@@ -69,9 +70,13 @@ func (b *memoryBag) clear(slot int32) {
 	b.lists[slot] = list{}
 }
 
+func appendMember(dst []byte, slot int32, value []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(slot)), value...)
+}
+
 func (b *memoryBag) bump(slot int32, value []byte, by int64) bool {
-	b.key = append(binary.LittleEndian.AppendUint32(b.key[:0], uint32(slot)), value...)
-	link := b.index.Add(b.key) + 1
+	b.key = appendMember(b.key[:0], slot, value)
+	link := b.index.AddBytes(b.key) + 1
 	b.members = resize(b.members, b.index.Len())
 	m, l := &b.members[link-1], &b.lists[slot]
 	had := m.count > 0
@@ -183,13 +188,19 @@ type distinct struct {
 	inner accumulator
 	seen  bag
 	// stored is set if seen is not saved. The inner state is saved then, and else rebuilt from seen.
-	stored   bool
-	values   column.Builders
-	narrowed update
+	stored, retracts bool
+	values           column.Builders
+	narrowed         update
+	// firsts holds the slots and values of the rows at hand.
+	firsts operator.KeySet
+	key    []byte
 }
 
-func newDistinct(inner accumulator, seen bag, params []types.Type, stored bool) *distinct {
-	return &distinct{inner: inner, seen: seen, stored: stored, values: buildersOf(params)}
+// manyRows is how many rows of an update make it worthwhile to look for repeats among them.
+const manyRows = 32
+
+func newDistinct(inner accumulator, seen bag, params []types.Type, options Options) *distinct {
+	return &distinct{inner: inner, seen: seen, stored: options.Sets != nil, retracts: options.Retracts, values: buildersOf(params)}
 }
 
 func (d *distinct) resize(slots int) {
@@ -204,13 +215,25 @@ func (d *distinct) clear(slot int32) {
 
 func (d *distinct) add(u *update) {
 	values, rows, slots := u.encode(), d.narrowed.rows[:0], d.narrowed.slots[:0]
+	sifts := d.stored && !d.retracts && len(u.rows) >= manyRows
+	if sifts {
+		d.firsts.Reset()
+	}
 	for i, row := range u.rows {
-		if d.seen.bump(u.slots[i], values.At(int(row)), u.sign(row)) {
-			rows, slots = append(rows, row), append(slots, u.slots[i])
+		slot, value := u.slots[i], values.At(int(row))
+		if (!sifts || d.isFirst(slot, value)) && d.seen.bump(slot, value, u.sign(row)) {
+			rows, slots = append(rows, row), append(slots, slot)
 		}
 	}
 	d.narrowed = update{u.arguments, rows, slots, u.changes, u.all}
 	d.inner.add(&d.narrowed)
+}
+
+// isFirst spares the table a repeat, which changes nothing if no row is ever taken back.
+func (d *distinct) isFirst(slot int32, value []byte) bool {
+	d.key = appendMember(d.key[:0], slot, value)
+	known := d.firsts.Len()
+	return int(d.firsts.AddBytes(d.key)) == known
 }
 
 func (d *distinct) save(dst []byte, slot int32) []byte {

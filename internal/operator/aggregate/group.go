@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
@@ -17,6 +15,9 @@ import (
 
 // chunkGroups is how many groups are worked on at a time. Each may emit two rows.
 const chunkGroups = operator.ChunkRows / 2
+
+// cachedGroups is how many groups' sets stay in the processor's cache from one call to the next.
+const cachedGroups = 32
 
 // Group is GROUP BY. It emits the keys and then the results of the calls: at most one change, or
 // one pair of -U and +U, for each key in a batch.
@@ -47,6 +48,9 @@ func (g *Group) Layout() operator.Layout {
 	return layout
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (*Group) TimeColumn(int) int { return operator.NoTime }
+
 // Open makes one worker's operator.
 func (g *Group) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	o := &grouper{Group: g, env: env, table: env.State.Table("groups", g.TTL), ended: env.State.Table("ended", 0)}
@@ -54,6 +58,9 @@ func (g *Group) Open(_ context.Context, env operator.Env) (operator.Operator, er
 		Retracts: g.Retracts, Sets: env.State.Table("sets", g.TTL),
 		Owner: func(slot int32) (state.Shard, []byte) { return o.groups[slot].shard, o.groups[slot].key },
 	})
+	if o.partGroups = chunkGroups; len(o.accumulators.sets) > 1 {
+		o.partGroups = cachedGroups
+	}
 	o.results = o.accumulators.NewResults()
 	o.out = output{keys: buildersOf(g.KeyTypes), results: o.accumulators.NewResults()}
 	for _, c := range g.Calls {
@@ -72,9 +79,11 @@ type grouper struct {
 	// ended has an entry once AtEnd with no keys has emitted its row.
 	ended *state.Table
 	// read lists the columns that the calls read.
-	read    []int
-	pending []operator.Batch
-	sorter  sorter
+	read []int
+	// partGroups is how many groups are given their rows at a time.
+	partGroups int32
+	pending    []operator.Batch
+	order      operator.KeyOrder
 
 	// The chunk at hand, by slot.
 	groups       []group
@@ -102,16 +111,16 @@ func (o *grouper) Process(_ context.Context, _ int, rows operator.Batch) error {
 
 func (o *grouper) Flush(context.Context) error {
 	if len(o.pending) > 0 {
-		all, err := concat(o.pending)
+		all, err := operator.Concat(o.pending)
 		if o.pending = nil; err != nil {
 			return err
 		}
 		o.keys = column.EncodeRows(o.keys, all.Pick(o.Keys), all.Rows)
-		for items := o.sorter.sort(o.keys); len(items) > 0; {
+		for items := o.order.Sort(o.keys); len(items) > 0; {
 			end := 0
-			for o.groups = o.groups[:0]; end < len(items) && (!items[end].first || len(o.groups) < chunkGroups); end++ {
-				if items[end].first {
-					o.groups = append(o.groups, group{key: o.keys.At(int(items[end].row))})
+			for o.groups = o.groups[:0]; end < len(items) && (!items[end].First || len(o.groups) < chunkGroups); end++ {
+				if items[end].First {
+					o.groups = append(o.groups, group{key: o.keys.At(int(items[end].Row))})
 				}
 			}
 			if err := o.update(all, items[:end]); err != nil {
@@ -126,31 +135,8 @@ func (o *grouper) Flush(context.Context) error {
 	return nil
 }
 
-func concat(batches []operator.Batch) (all operator.Batch, err error) {
-	parts := make([]arrow.Array, len(batches))
-	all.Columns = make([]arrow.Array, len(batches[0].Columns))
-	for c := range all.Columns {
-		for i, batch := range batches {
-			parts[i] = batch.Columns[c]
-		}
-		if all.Columns[c], err = column.Concat(parts); err != nil {
-			return all, err
-		}
-	}
-	for _, batch := range batches {
-		if batch.Changes != nil {
-			all.Changes = append(resize(all.Changes, all.Rows), batch.Changes...)
-		}
-		all.Rows += batch.Rows
-	}
-	if all.Changes != nil {
-		all.Changes = resize(all.Changes, all.Rows)
-	}
-	return all, nil
-}
-
 // update applies the rows of the chunk's groups.
-func (o *grouper) update(all operator.Batch, items []sortItem) error {
+func (o *grouper) update(all operator.Batch, items []operator.Sorted) error {
 	if err := o.load(); err != nil {
 		return err
 	}
@@ -165,13 +151,13 @@ func (o *grouper) update(all operator.Batch, items []sortItem) error {
 	}
 	o.before = column.EncodeRows(o.before, o.results.Finish(), olds)
 	slot := int32(-1)
-	for part := range slices.Chunk(items, operator.ChunkRows) {
+	for len(items) > 0 {
 		o.rows, o.slots = o.rows[:0], o.slots[:0]
-		for _, item := range part {
-			if item.first {
+		for last := slot + o.partGroups; len(items) > 0 && len(o.rows) < operator.ChunkRows && (slot < last || !items[0].First); items = items[1:] {
+			if items[0].First {
 				slot++
 			}
-			o.rows, o.slots = append(o.rows, item.row), append(o.slots, slot)
+			o.rows, o.slots = append(o.rows, items[0].Row), append(o.slots, slot)
 		}
 		if err := o.accumulate(all); err != nil {
 			return err
@@ -206,7 +192,7 @@ func (o *grouper) load() error {
 
 func (o *grouper) accumulate(all operator.Batch) error {
 	if !o.Merges {
-		o.accumulators.Add(o.slots, all.Derive(operator.TakeSome(all.Columns, o.read, o.rows), o.rows))
+		o.accumulators.Add(o.slots, all.Derive(column.TakeSome(all.Columns, o.read, o.rows), o.rows))
 		return nil
 	}
 	// Gathering first lets the cache misses overlap.

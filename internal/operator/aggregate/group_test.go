@@ -127,6 +127,24 @@ func groupBy(calls []aggregate.Call) *aggregate.Group {
 	return &aggregate.Group{Keys: []int{0}, KeyTypes: []types.Type{fields[0].Type}, Calls: calls}
 }
 
+// Large batches are sifted for repeats, and their groups are taken a few at a time.
+func TestDistinctOverLargeBatches(t *testing.T) {
+	random, group := rand.New(rand.NewPCG(1, 0)), groupBy(bind(t, distincts...))
+	h, table := operatortest.New(t, group, group.Keys), map[string]string{}
+	var all [][]any
+	for _, size := range []int{100, 3 * operator.ChunkRows, 500} {
+		for range size {
+			row := randomRow(random)
+			row[0] = max(random.IntN(400)-200, 0)
+			all = append(all, row)
+		}
+		apply(t, table, h.Run(0, contract.Rows(fields, all[len(all)-size:]...)))
+		if got, want := slices.Sorted(maps.Values(table)), fromScratch(t, group.Calls, all); !slices.Equal(got, want) {
+			t.Fatalf("after %d rows: got %q, want %q", len(all), got, want)
+		}
+	}
+}
+
 func TestChangesAddUpToTheResultFromScratch(t *testing.T) {
 	for seed := range uint64(12) {
 		random, retracts := rand.New(rand.NewPCG(seed, 0)), seed%3 > 0

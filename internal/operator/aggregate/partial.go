@@ -27,7 +27,7 @@ func (p *Partial) Open(_ context.Context, env operator.Env) (operator.Operator, 
 type combiner struct {
 	*Partial
 	emit         func(operator.Batch) error
-	index        Index
+	index        operator.KeySet
 	accumulators *Accumulators
 	keyColumns   column.Builders
 	saved        *column.Builder

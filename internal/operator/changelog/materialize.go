@@ -10,7 +10,6 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
-	"github.com/pawl-sql/pawl/internal/operator/aggregate"
 	"github.com/pawl-sql/pawl/internal/state"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -40,6 +39,9 @@ func (m *Materialize) Layout() operator.Layout {
 	return operator.Layout{Kind: "upsert materialization", Parts: m.Parts}
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (*Materialize) TimeColumn(int) int { return operator.NoTime }
+
 // Open makes one worker's operator.
 func (m *Materialize) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	return &materializer{Materialize: m, space: env.State, table: env.State.Table("rows", m.TTL), out: NewWriter(m.Fields, env.Emit)}, nil
@@ -52,11 +54,11 @@ type materializer struct {
 	out   *Writer
 
 	// The changes of the micro-batch form a list for each key.
-	keys    aggregate.Index
+	keys    operator.KeySet
 	lists   []list
 	changes []change
 
-	order       aggregate.KeyOrder
+	order       operator.KeyOrder
 	encodedKeys column.Strings
 	live        []liveRow
 	value       []byte
@@ -77,7 +79,7 @@ func (o *materializer) Process(_ context.Context, _ int, rows operator.Batch) er
 	identities := column.EncodeRows(column.Strings{}, rows.Pick(o.Identity), rows.Rows)
 	encoded := column.EncodeRows(column.Strings{}, rows.Columns, rows.Rows)
 	for i := range rows.Rows {
-		slot, at := o.keys.Add(o.encodedKeys.At(i)), int32(len(o.changes))
+		slot, at := o.keys.AddBytes(o.encodedKeys.At(i)), int32(len(o.changes))
 		o.changes = append(o.changes, change{liveRow{identities.At(i), encoded.At(i)}, rows.Change(i).Retracts(), 0})
 		if int(slot) == len(o.lists) {
 			o.lists = append(o.lists, list{at, at})

@@ -28,6 +28,9 @@ func (n *Normalize) Layout() operator.Layout {
 	return operator.Layout{Kind: "upsert source", Parts: n.Parts}
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (*Normalize) TimeColumn(int) int { return operator.NoTime }
+
 // Open makes one worker's operator.
 func (n *Normalize) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	return &normalizer{Normalize: n, space: env.State, table: env.State.Table("rows", n.TTL), out: NewWriter(n.Fields, env.Emit)}, nil

@@ -32,6 +32,14 @@ func (j *Interval) Layout() operator.Layout {
 	return j.layout(kind, fmt.Sprintf("in processing time: %t", j.ProcessingTime))
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (j *Interval) TimeColumn(input int) int {
+	if j.ProcessingTime {
+		return operator.NoTime
+	}
+	return j.Sides[input].Time
+}
+
 // Open makes one worker's join.
 func (j *Interval) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	o := &interval{

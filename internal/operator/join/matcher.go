@@ -1,6 +1,7 @@
 package join
 
 import (
+	"bytes"
 	"errors"
 	"iter"
 	"slices"
@@ -25,22 +26,27 @@ type matcher struct {
 	env        operator.Env
 	sides      [2]side
 	conditions *expr.Program
-	out        output
+	// tested lists the stored columns of each side that the conditions read.
+	tested [2][]int
+	out    output
 	// deferred is set if rows that have no match are emitted only when they leave the state.
 	deferred bool
 	// single is set if a left row may have only one match.
 	single bool
 
-	// The chunk of candidate pairs: the place of an arrival, and an entry of the other side.
-	probes     []int32
-	candidates []candidate
-	all        []int32
+	// The chunk of pairs: each has the place of an arrival, and that of a candidate, which is an
+	// entry of the other side. size is about the bytes of their rows.
+	probes, picks []int32
+	candidates    []candidate
+	size          int
+	all           []int32
 }
 
 type candidate struct {
 	name  []byte
 	shard state.Shard
 	count int64
+	size  int
 }
 
 func (m *matcher) open(spec *Spec, env operator.Env) (err error) {
@@ -52,6 +58,13 @@ func (m *matcher) open(spec *Spec, env operator.Env) (err error) {
 			s.stored = append(s.stored, s.Fields[c])
 		}
 		s.decoded = column.NewBuilders(types.Forms(s.stored))
+	}
+	for _, c := range expr.Columns(spec.Conditions...) {
+		if width := len(spec.Sides[left].Stored); c < width {
+			m.tested[left] = append(m.tested[left], c)
+		} else {
+			m.tested[right] = append(m.tested[right], c-width)
+		}
 	}
 	m.conditions, err = expr.Compile(spec.Conditions, spec.Zone)
 	return err
@@ -82,64 +95,95 @@ func signOf(rows operator.Batch, row int) int64 {
 	return 1
 }
 
-// passing returns the places of the n pairs that meet the conditions.
-func (m *matcher) passing(columns [2][]arrow.Array, n int) ([]int32, error) {
+// passing returns the places of the pairs that meet the conditions. A pair is a row of each side's columns.
+func (m *matcher) passing(columns [2][]arrow.Array, rows [2][]int32) ([]int32, error) {
+	n := len(rows[left])
 	if len(m.Conditions) == 0 {
-		for len(m.all) < n {
-			m.all = append(m.all, int32(len(m.all)))
-		}
-		return m.all[:n], nil
+		return m.upTo(n), nil
 	}
-	pairs := operator.Batch{Columns: slices.Concat(columns[left], columns[right]), Rows: n}
+	pairs := operator.Batch{Rows: n}
+	for side := range columns {
+		pairs.Columns = append(pairs.Columns, column.TakeSome(columns[side], m.tested[side], rows[side])...)
+	}
 	passed, faults := m.conditions.Select(pairs, m.env.Clock.Now)
 	if len(faults) > 0 {
+		pairs.Columns = append(column.TakeAll(columns[left], rows[left]), column.TakeAll(columns[right], rows[right])...)
 		return passed, m.env.Reject(pairs, slices.Concat(m.sides[left].stored, m.sides[right].stored), faults)
 	}
 	return passed, nil
 }
 
+// upTo returns 0, 1, … n-1.
+func (m *matcher) upTo(n int) []int32 {
+	for len(m.all) < n {
+		m.all = append(m.all, int32(len(m.all)))
+	}
+	return m.all[:n]
+}
+
 // probe joins arrivals, whose stored columns are given, with the entries of the other side in the
 // range that find gives. It adds to their matches. sign is 1 if they come and -1 if they go.
+//
+// The range depends on key and time alone. So arrivals that follow one another with the same share
+// their candidates, which are found and decoded once in a chunk.
 func (m *matcher) probe(s *side, arrivals []arrival, columns []arrow.Array, sign int64, find func(*arrival) (from, to []byte)) error {
-	other, size := &m.sides[1-s.index], 0
+	other := &m.sides[1-s.index]
 	var err error
 	var at int
+	// The candidates from shared on are all those of the last arrival, unless it is -1.
+	shared := -1
+	add := func(candidate int) {
+		m.probes, m.picks = append(m.probes, int32(at)), append(m.picks, int32(candidate))
+		m.size += m.candidates[candidate].size + len(arrivals[at].row)
+	}
+	pairIfFull := func() bool {
+		if len(m.probes) >= operator.ChunkRows || m.size > chunkBytes {
+			shared, err = -1, m.pair(s, arrivals, columns, sign)
+		}
+		return err == nil
+	}
 	visit := func(e state.Entry) bool {
 		r := other.read(e.Key, e.Value)
 		if err = other.decode(r.row); err != nil {
 			return false
 		}
-		m.probes, m.candidates = append(m.probes, int32(at)), append(m.candidates, candidate{e.Key, e.Shard, r.count})
-		if size += len(r.row) + len(arrivals[at].row); len(m.probes) == operator.ChunkRows || size > chunkBytes {
-			size, err = 0, m.pair(s, arrivals, columns, sign)
-		}
-		return err == nil
+		m.candidates = append(m.candidates, candidate{e.Key, e.Shard, r.count, len(r.row)})
+		add(len(m.candidates) - 1)
+		return pairIfFull()
 	}
 	for at = range arrivals {
-		if other.table.Range(find(&arrivals[at]))(visit); err != nil {
+		if a := &arrivals[at]; shared >= 0 && a.time == arrivals[at-1].time && bytes.Equal(a.key, arrivals[at-1].key) &&
+			(len(m.candidates)-shared)*len(a.row) <= chunkBytes {
+			for candidate := shared; candidate < len(m.candidates); candidate++ {
+				add(candidate)
+			}
+			pairIfFull()
+		} else {
+			shared = len(m.candidates)
+			other.table.Range(find(a))(visit)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return m.pair(s, arrivals, columns, sign)
 }
 
-// pair emits what comes of the chunk of candidates.
+// pair emits what comes of the chunk of pairs.
 func (m *matcher) pair(s *side, arrivals []arrival, columns []arrow.Array, sign int64) error {
-	probes, candidates, other := m.probes, m.candidates, &m.sides[1-s.index]
-	if m.probes, m.candidates = probes[:0], candidates[:0]; len(probes) == 0 {
+	probes, picks, candidates, other := m.probes, m.picks, m.candidates, &m.sides[1-s.index]
+	if m.probes, m.picks, m.candidates, m.size = probes[:0], picks[:0], candidates[:0], 0; len(probes) == 0 {
 		return nil
 	}
-	var pairs [2][]arrow.Array
-	if pairs[other.index] = other.decoded.Finish(); len(m.Conditions) > 0 {
-		pairs[s.index] = column.TakeAll(columns, probes)
-	}
-	passed, err := m.passing(pairs, len(probes))
+	var rows [2][]int32
+	m.out.columns[s.index], m.out.columns[other.index] = columns, other.decoded.Finish()
+	rows[s.index], rows[other.index] = probes, picks
+	passed, err := m.passing(m.out.columns, rows)
 	if err != nil {
 		return err
 	}
-	m.out.columns[s.index], m.out.columns[other.index] = columns, pairs[other.index]
 	for _, i := range passed {
-		c := candidates[i]
+		c := candidates[picks[i]]
 		if m.isSet(other) {
 			c.count = 1
 		}
@@ -151,13 +195,13 @@ func (m *matcher) pair(s *side, arrivals []arrival, columns []arrow.Array, sign 
 			}
 		}
 		if flips {
-			m.out.addAlone(other.index, i, -c.count, sign < 0)
+			m.out.addAlone(other.index, picks[i], -c.count, sign < 0)
 		}
 		if m.Kind.Pairs() {
-			m.out.add(s.index, probes[i], i, sign*c.count, true)
+			m.out.add(s.index, probes[i], picks[i], sign*c.count, true)
 		}
 		if flips {
-			m.out.addAlone(other.index, i, c.count, sign > 0)
+			m.out.addAlone(other.index, picks[i], c.count, sign > 0)
 		}
 	}
 	return m.out.finish()

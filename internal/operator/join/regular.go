@@ -10,7 +10,6 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
-	"github.com/pawl-sql/pawl/internal/operator/aggregate"
 	"github.com/pawl-sql/pawl/internal/state"
 )
 
@@ -19,7 +18,8 @@ import (
 // It nets the changes of a micro-batch, and applies all that go before all that come. So it does
 // not matter in which order the workers upstream are heard, and a key of the output never has two
 // rows at once. A side whose unmatched rows are emitted comes last, so that no row is padded only
-// to be taken back in the same batch.
+// to be taken back in the same batch. In an inner join the side with more rows comes last, so that
+// it is the few that are read back from state.
 type Regular struct {
 	Spec
 	// AtEnd emits the rows that stand by themselves only when the input ends, as inserts.
@@ -36,6 +36,9 @@ func (r *Regular) Layout() operator.Layout {
 	return r.layout("join")
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (*Regular) TimeColumn(int) int { return operator.NoTime }
+
 // Open makes one worker's join.
 func (r *Regular) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	o := &regular{matcher: matcher{deferred: r.AtEnd, single: r.Single}}
@@ -47,13 +50,13 @@ type regular struct {
 	// The micro-batch so far: inserts of a side that only has those, and else the net changes.
 	inserts [2][]operator.Batch
 	nets    [2]net
-	order   aggregate.KeyOrder
+	order   operator.KeyOrder
 	end     []byte
 }
 
 // net is what a micro-batch does to the entries of a side.
 type net struct {
-	names   aggregate.Index
+	names   operator.KeySet
 	changes []netChange
 	// rows holds the rows of a Keyed side.
 	rows []byte
@@ -83,7 +86,7 @@ func (o *regular) Process(_ context.Context, input int, rows operator.Batch) err
 		if unmatchable && !o.Kind.Preserves(input) {
 			continue
 		}
-		slot := n.names.Add(a.name)
+		slot := n.names.AddBytes(a.name)
 		if int(slot) == len(n.changes) {
 			n.changes = append(n.changes, netChange{keyBytes: len(a.key), unmatchable: unmatchable})
 		}
@@ -99,7 +102,7 @@ func (o *regular) Process(_ context.Context, input int, rows operator.Batch) err
 
 func (o *regular) Flush(context.Context) error {
 	order := []int{left, right}
-	if o.Kind == Right {
+	if o.Kind == Right || o.Kind == Inner && o.incoming(left) < o.incoming(right) {
 		order = []int{right, left}
 	}
 	var coming [2][]arrival
@@ -128,6 +131,15 @@ func (o *regular) Flush(context.Context) error {
 		return o.drain()
 	}
 	return nil
+}
+
+// incoming counts the rows that the micro-batch has for a side.
+func (o *regular) incoming(side int) int {
+	n := len(o.nets[side].changes)
+	for _, rows := range o.inserts[side] {
+		n += rows.Rows
+	}
+	return n
 }
 
 // settle turns net changes into the rows that leave a side and those that enter it. The retraction

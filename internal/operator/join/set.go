@@ -8,7 +8,6 @@ import (
 
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
-	"github.com/pawl-sql/pawl/internal/operator/aggregate"
 	"github.com/pawl-sql/pawl/internal/operator/changelog"
 	"github.com/pawl-sql/pawl/internal/state"
 	"github.com/pawl-sql/pawl/internal/types"
@@ -46,6 +45,9 @@ func (s *Set) Layout() operator.Layout {
 	return layout
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (*Set) TimeColumn(int) int { return operator.NoTime }
+
 // Open makes one worker's operator.
 func (s *Set) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	return &set{Set: s, env: env, table: env.State.Table("counts", s.TTL), out: changelog.NewWriter(s.Fields, env.Emit)}, nil
@@ -78,16 +80,16 @@ type set struct {
 	out   *changelog.Writer
 
 	// The rows of the micro-batch, and what it does to their counts.
-	rows    aggregate.Index
+	rows    operator.KeySet
 	deltas  []tally
 	encoded column.Strings
-	order   aggregate.KeyOrder
+	order   operator.KeyOrder
 }
 
 func (o *set) Process(_ context.Context, input int, rows operator.Batch) error {
 	o.encoded = column.EncodeRows(o.encoded, rows.Columns, rows.Rows)
 	for i := range rows.Rows {
-		slot := o.rows.Add(o.encoded.At(i))
+		slot := o.rows.AddBytes(o.encoded.At(i))
 		if int(slot) == len(o.deltas) {
 			o.deltas = append(o.deltas, tally{})
 		}

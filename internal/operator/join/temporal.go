@@ -26,6 +26,9 @@ const (
 // Layout describes the state: the waiting rows, and the versions.
 func (j *Temporal) Layout() operator.Layout { return j.layout("temporal join") }
 
+// TimeColumn makes it an operator.Absorbing.
+func (j *Temporal) TimeColumn(input int) int { return j.Sides[input].Time }
+
 // Open makes one worker's join.
 func (j *Temporal) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	o := &temporal{superseding: env.State.Timers("version times")}
@@ -151,11 +154,8 @@ func (o *temporal) emitDue() error {
 	if o.due, o.versioned = due[:0], versioned[:0]; len(due) == 0 {
 		return nil
 	}
-	columns := [2][]arrow.Array{o.sides[left].decoded.Finish(), o.sides[right].decoded.Finish()}
-	if o.out.columns = columns; len(o.Conditions) > 0 {
-		columns[left] = column.TakeAll(columns[left], versioned)
-	}
-	passed, err := o.passing(columns, len(versioned))
+	o.out.columns = [2][]arrow.Array{o.sides[left].decoded.Finish(), o.sides[right].decoded.Finish()}
+	passed, err := o.passing(o.out.columns, [2][]int32{versioned, o.upTo(len(versioned))})
 	if err != nil {
 		return err
 	}

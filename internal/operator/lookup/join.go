@@ -226,7 +226,7 @@ func (p pairs) hits() (hits pairs, places []int32) {
 // with none passed is kept with -1. matched is the last row to pass, in this chunk or one before.
 func (j *joiner) filter(rows operator.Batch, found Found, chunk pairs, matched *int32) (pairs, error) {
 	hits, _ := chunk.hits()
-	both := append(operator.TakeSome(rows.Columns, j.testedLeft, hits.left), operator.TakeSome(found.Columns, j.testedRight, hits.right)...)
+	both := append(column.TakeSome(rows.Columns, j.testedLeft, hits.left), column.TakeSome(found.Columns, j.testedRight, hits.right)...)
 	passed, faults := j.conditions.Select(operator.Batch{Columns: both, Rows: len(hits.left)}, j.env.Clock.Now)
 	if err := j.reject(rows, hits, faults); err != nil {
 		return pairs{}, err
@@ -255,7 +255,7 @@ func (j *joiner) filter(rows operator.Batch, found Found, chunk pairs, matched *
 // compute evaluates the outputs on the rows found alone, so that a miss is NULL whatever they say.
 func (j *joiner) compute(found Found, right []int32) ([]arrow.Array, []connector.RowError) {
 	hits, places := pairs{right, right}.hits()
-	table := operator.Batch{Columns: operator.TakeSome(found.Columns, j.outputsRead, hits.right), Rows: len(places)}
+	table := operator.Batch{Columns: column.TakeSome(found.Columns, j.outputsRead, hits.right), Rows: len(places)}
 	columns, faults := j.outputs.Eval(table, j.env.Clock.Now)
 	if len(places) == len(right) {
 		return columns, faults

@@ -110,7 +110,7 @@ type runner struct {
 	slides, lapses bool
 
 	// For the rows at hand: their partitions by slot, and the rows in the order of those.
-	index      aggregate.Index
+	index      operator.KeySet
 	partitions []partition
 	grouped    []int32
 	// For each row: its slot, its number in its partition from 0, and its time.

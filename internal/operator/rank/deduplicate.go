@@ -9,7 +9,6 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
-	"github.com/pawl-sql/pawl/internal/operator/aggregate"
 	"github.com/pawl-sql/pawl/internal/state"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -22,6 +21,9 @@ type Best struct {
 	EachVersion bool
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (*Best) TimeColumn(int) int { return operator.NoTime }
+
 // Open makes one worker's operator.
 func (b *Best) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	return &best{Best: b, env: env, table: env.State.Table("best", b.TTL), out: b.newOutput(env)}, nil
@@ -33,7 +35,7 @@ type best struct {
 	table *state.Table
 	out   *output
 
-	index   aggregate.Index
+	index   operator.KeySet
 	leaders []leader
 	memory  arena
 

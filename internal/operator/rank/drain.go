@@ -2,7 +2,6 @@ package rank
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/state"
@@ -10,8 +9,8 @@ import (
 
 // drain emits the rows that are due, from the state and from this batch, and stores the rest of this batch.
 func (o *top) drain() error {
+	o.sortPassing()
 	defer clear(o.passing)
-	slices.SortFunc(o.passing, func(a, b state.Entry) int { return bytes.Compare(a.Key, b.Key) })
 	due := len(o.passing)
 	for due > 0 && !o.gate.IsDue(state.TimeOf(o.passing[due-1].Key)) {
 		due--
@@ -30,6 +29,19 @@ func (o *top) drain() error {
 	d.freshBefore(nil)
 	o.putAll(d.fresh)
 	return d.err
+}
+
+func (o *top) sortPassing() {
+	o.keys.Offsets, o.keys.Data = append(o.keys.Offsets[:0], 0), o.keys.Data[:0]
+	for _, e := range o.passing {
+		o.keys.Data = append(o.keys.Data, e.Key...)
+		o.keys.Offsets = append(o.keys.Offsets, int32(len(o.keys.Data)))
+	}
+	sorted := make([]state.Entry, len(o.passing))
+	for i, each := range o.order.Sort(o.keys) {
+		sorted[i] = o.passing[each.Row]
+	}
+	o.passing = sorted
 }
 
 func (o *top) putAll(entries []state.Entry) {

@@ -14,6 +14,9 @@ import (
 // once the watermark has passed that. Only a row that would have replaced an emitted one is late.
 type Earliest struct{ Ranking }
 
+// TimeColumn makes it an operator.Absorbing.
+func (e *Earliest) TimeColumn(int) int { return e.Order[0].Column }
+
 // Open makes one worker's operator.
 func (e *Earliest) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	return &earliest{

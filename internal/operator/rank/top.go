@@ -10,7 +10,6 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
-	"github.com/pawl-sql/pawl/internal/operator/aggregate"
 	"github.com/pawl-sql/pawl/internal/operator/window"
 	"github.com/pawl-sql/pawl/internal/state"
 )
@@ -32,6 +31,14 @@ type Top struct {
 	WholePeers bool
 	// Replays takes back the whole of each partition that changed and gives it anew, in order and in one batch.
 	Replays bool
+}
+
+// TimeColumn makes it an operator.Absorbing.
+func (t *Top) TimeColumn(int) int {
+	if t.Due == nil || t.Due.At >= window.InputEnd {
+		return operator.NoTime
+	}
+	return t.Due.Column
 }
 
 // Open makes one worker's operator.
@@ -60,11 +67,12 @@ type top struct {
 	arrivals              *operator.Arrivals
 
 	// The groups that this batch has touched.
-	index  aggregate.Index
+	index  operator.KeySet
 	groups []group
 	memory arena
 	// passing holds the rows of this batch that are to be sorted with no limit. Those that leave in it never touch the state.
 	passing []state.Entry
+	order   operator.KeyOrder
 
 	keys, encoded, matched column.Strings
 	sort                   sortKeys
@@ -142,7 +150,7 @@ func (o *top) leaders(dst []entry, group []byte) []entry {
 // touch returns the number of a row's group, and notes that one's best rows the first time.
 func (o *top) touch(row int) int32 {
 	key := o.groupOf(row)
-	n := o.index.Add(key)
+	n := o.index.AddBytes(key)
 	if int(n) == len(o.groups) {
 		o.groups = slices.Grow(o.groups, 1)[:n+1]
 		g := &o.groups[n]

@@ -42,6 +42,9 @@ func (a *Aggregate) Layout() operator.Layout {
 	return layout
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (a *Aggregate) TimeColumn(int) int { return a.Due.Column }
+
 // Open makes one worker's operator.
 func (a *Aggregate) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	g := a.newGroups(env, a.Keys)
@@ -67,7 +70,7 @@ type groups struct {
 	table *state.Table
 
 	// The entries of the table that this batch has touched, by slot.
-	index        aggregate.Index
+	index        operator.KeySet
 	shards       []state.Shard
 	accumulators *aggregate.Accumulators
 
@@ -102,7 +105,7 @@ func (g *groups) read(rows operator.Batch) {
 
 // place gives a row the slot of the entry g.key, and loads that if it is the first.
 func (g *groups) place(row int) error {
-	slot := g.index.Add(g.key)
+	slot := g.index.AddBytes(g.key)
 	if g.slots = append(g.slots, slot); int(slot) < len(g.shards) {
 		return nil
 	}
@@ -199,7 +202,7 @@ func (w whole) Flush(context.Context) error {
 		if !w.gate.Enter(due, len(w.shards)) {
 			break
 		}
-		slot := w.index.Add(e.Key)
+		slot := w.index.AddBytes(e.Key)
 		w.shards = append(w.shards, e.Shard)
 		w.accumulators.Resize(len(w.shards))
 		if err := w.accumulators.Merge(slot, e.Value); err != nil {

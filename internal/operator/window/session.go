@@ -26,6 +26,9 @@ func (r *SessionRows) Layout() operator.Layout {
 	return operator.Layout{Kind: "SESSION", Parts: r.Parts}
 }
 
+// TimeColumn makes it an operator.Absorbing.
+func (r *SessionRows) TimeColumn(int) int { return r.Due.Column }
+
 // Open makes one worker's operator.
 func (r *SessionRows) Open(_ context.Context, env operator.Env) (operator.Operator, error) {
 	a := &Aggregate{Input: r.Input, Keys: r.Keys, Start: r.Due.Column - 1, Due: r.Due}
@@ -98,7 +101,7 @@ func (s *sessions) Process(_ context.Context, _ int, rows operator.Batch) error 
 
 // load returns the number of a key.
 func (s *sessions) load(keys []byte) int32 {
-	key := s.index.Add(keys)
+	key := s.index.AddBytes(keys)
 	if int(key) < len(s.shards) {
 		return key
 	}

@@ -1,4 +1,4 @@
-package aggregate
+package operator_test
 
 import (
 	"bytes"
@@ -10,11 +10,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/operator"
 )
 
-func TestSorterIsStableAndMarksEachKey(t *testing.T) {
+func TestKeyOrderIsStableAndMarksEachKey(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	var s sorter
+	var order operator.KeyOrder
 	for range 200 {
 		rows, spread := random.IntN(1<<random.IntN(12)), 1+random.IntN(300)
 		texts, numbers := column.NewBuilder(arrow.BinaryTypes.String), column.NewBuilder(arrow.PrimitiveTypes.Int64)
@@ -32,8 +33,8 @@ func TestSorterIsStableAndMarksEachKey(t *testing.T) {
 			want[i] = i
 		}
 		slices.SortStableFunc(want, func(a, b int) int { return bytes.Compare(keys.At(a), keys.At(b)) })
-		for i, item := range s.sort(keys) {
-			if first := i == 0 || !bytes.Equal(keys.At(want[i]), keys.At(want[i-1])); int(item.row) != want[i] || item.first != first {
+		for i, item := range order.Sort(keys) {
+			if first := i == 0 || !bytes.Equal(keys.At(want[i]), keys.At(want[i-1])); int(item.Row) != want[i] || item.First != first {
 				t.Fatalf("place %d of %d has %+v, want row %d and first %v", i, rows, item, want[i], first)
 			}
 		}
