@@ -13,6 +13,8 @@ type Input struct {
 	Changes connector.ChangeMode
 	// ReadsNull is set if a null message, passed as nil, gives a row. Otherwise it is passed over.
 	ReadsNull bool
+	// ByName is set if it reads the same values when the type of a ROW leaves some fields out.
+	ByName bool
 	// NewParser returns a parser of single messages.
 	NewParser func() Parser
 	// Inspect learns a file's layout from its first bytes, which are past any byte-order mark.

@@ -110,7 +110,7 @@ func (c *calc) absorbInput() bool {
 		})
 	}
 	for i, n := range uses {
-		if n > 1 && isCall(below.outputs[i]) {
+		if n > 1 && isComputed(below.outputs[i]) {
 			return false
 		}
 	}
@@ -145,7 +145,11 @@ func (c *calc) lower(l *lowering) (stream, error) {
 	if len(c.conditions) > 0 {
 		label += " where=[" + expr.And(c.conditions...).String() + "]"
 	}
-	marked, exprs, err := l.withWatermark(in, slices.Concat(c.conditions, c.outputs))
+	exprs := slices.Concat(c.conditions, c.outputs)
+	if _, reads := c.input.(*scan); reads {
+		exprs = refielded(exprs, in.Fields)
+	}
+	marked, exprs, err := l.withWatermark(in, exprs)
 	if err != nil {
 		return stream{}, err
 	}

@@ -15,9 +15,11 @@ func rules() []rule {
 		pushFilters,
 		chooseLookupKeys,
 		keepRowKeys,
+		pushFields,
 		pruneColumns,
 		shareScans,
 		mergeCalcs,
+		pruneFields,
 		findLookupSinks,
 		markFinalSorts,
 	}

@@ -23,6 +23,8 @@ type scan struct {
 	timed bool
 	// versions is set if a temporal join reads it.
 	versions bool
+	// used, if set, says what the job reads of the table's rows.
+	used *usage
 }
 
 // read returns all of a table's columns, with the computed ones.
@@ -87,6 +89,12 @@ func (s *scan) read(l *lowering, columns []int) (stream, error) {
 		return s.read(l, merged(columns, t.PrimaryKey))
 	}
 	fields := pick(t.stored, columns)
+	if named, ok := source.(byName); ok && named.ReadsFieldsByName() && source.Changes() == connector.InsertOnly {
+		if source, err = s.narrowSource(source, request); err != nil {
+			return stream{}, t.blame(s.at, err)
+		}
+		copy(fields, pick(s.used.narrow(t.Columns), physical))
+	}
 	extent := "endless"
 	if source.Bounded() {
 		extent = "bounded"
@@ -95,16 +103,29 @@ func (s *scan) read(l *lowering, columns []int) (stream, error) {
 	}
 	out := l.add(&Step{
 		Fields: fields, Changes: source.Changes(), Read: &Read{Table: t.Name, Source: source},
-		Label: fmt.Sprintf("Read %s connector=%s columns=[%s] (%s)", t.Name, t.connector.Name, strings.Join(namesOf(fields), ", "), extent),
+		Label: fmt.Sprintf("Read %s connector=%s columns=[%s] (%s)", t.Name, t.connector.Name, spellRead(fields, t.stored), extent),
 	})
 	if s.timed {
-		out.Read.Watermark = narrowed([]expr.Expr{t.watermark}, columns)[0]
+		out.Read.Watermark = refielded(narrowed([]expr.Expr{t.watermark}, columns), fields)[0]
 		out.Label += " watermark=[" + t.watermark.String() + "]"
 	}
 	if out.updating() && len(t.PrimaryKey) > 0 {
 		out.keys = carried([][]int{t.PrimaryKey}, columns)
 	}
 	return out, nil
+}
+
+// narrowSource returns a source whose ROW columns have only the fields in use.
+func (s *scan) narrowSource(source connector.Source, request connector.Scan) (connector.Source, error) {
+	narrow := s.table.Table
+	narrow.Columns = s.used.narrow(narrow.Columns)
+	if slices.EqualFunc(narrow.Columns, s.table.Columns, func(a, b types.Field) bool { return a.Type.Equal(b.Type) }) {
+		return source, nil
+	}
+	if err := source.Close(); err != nil {
+		return nil, err
+	}
+	return s.table.connector.NewSource(narrow, request)
 }
 
 // normalize turns the upserts of a source into retractions, once for all scans of the table.

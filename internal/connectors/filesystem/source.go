@@ -82,6 +82,9 @@ func (s *source) ID() string    { return s.id }
 func (s *source) Bounded() bool { return s.interval == 0 }
 func (s *source) endless() bool { return !s.Bounded() && !s.untilDrained }
 
+// ReadsFieldsByName lets the planner leave out the fields of a ROW that nobody reads.
+func (s *source) ReadsFieldsByName() bool { return s.input != nil && s.input.ByName }
+
 func (s *source) Changes() connector.ChangeMode {
 	if s.parquet != nil {
 		return connector.InsertOnly

@@ -56,6 +56,11 @@ func newSource(t *table, scan connector.Scan) (_ connector.Source, err error) {
 	return s, nil
 }
 
+// ReadsFieldsByName lets the planner leave out the fields of a ROW that nobody reads.
+func (s *source) ReadsFieldsByName() bool {
+	return s.decoders.value.ByName && (s.decoders.key == nil || s.decoders.key.ByName)
+}
+
 func (s *source) ID() string                    { return s.id() }
 func (s *source) Bounded() bool                 { return s.stop.mode != unbounded }
 func (s *source) Changes() connector.ChangeMode { return s.decoders.changes }

@@ -84,7 +84,7 @@ func warnOfCase(c format.Config) func(name string) {
 // NewInput returns the input of a format whose records are JSON objects.
 func NewInput(fields []connector.Field, changes connector.ChangeMode, newParser func() format.Parser) *format.Input {
 	return &format.Input{
-		Fields: fields, Changes: changes, NewParser: newParser,
+		Fields: fields, Changes: changes, ByName: true, NewParser: newParser,
 		Inspect: func(head []byte, final bool) (format.Layout, error) {
 			framing, err := framingOf(head, final)
 			return format.Layout{Framing: framing, NewParser: newParser}, err
