@@ -116,8 +116,10 @@ func (r Rules) presentReader(path []string, t types.Type) Read {
 	case types.Row:
 		row, fields := r.rowReader(path, t.Fields, "field"), make(column.Builders, len(t.Fields))
 		return func(s *Scanner, b *column.Builder) error {
-			for i := range fields {
-				fields[i] = b.Child(i)
+			if len(fields) > 0 && fields[0] != b.Child(0) {
+				for i := range fields {
+					fields[i] = b.Child(i)
+				}
 			}
 			if err := row.Read(s, fields); err != nil {
 				return err

@@ -192,15 +192,16 @@ func (s *Scanner) Scalar() ([]byte, error) {
 // word passes a number, true, false or null.
 func (s *Scanner) word() ([]byte, error) {
 	rest := s.data[s.at:]
-	size := numberSize(rest)
+	var size int
 	switch {
-	case size > 0:
-	case bytes.HasPrefix(rest, []byte("null")), bytes.HasPrefix(rest, []byte("true")):
+	case len(rest) >= 4 && (string(rest[:4]) == "null" || string(rest[:4]) == "true"):
 		size = 4
-	case bytes.HasPrefix(rest, []byte("false")):
+	case len(rest) >= 5 && string(rest[:5]) == "false":
 		size = 5
 	default:
-		return nil, s.unexpected("a value")
+		if size = numberSize(rest); size == 0 {
+			return nil, s.unexpected("a value")
+		}
 	}
 	s.at += size
 	return rest[:size], nil

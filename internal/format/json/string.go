@@ -66,7 +66,13 @@ func (s *Scanner) string() ([]byte, error) {
 }
 
 func (s *Scanner) skipString() error {
-	for s.at++; ; {
+	s.at++
+	rest := s.data[s.at:]
+	if n, high := plainPrefix(rest); n < len(rest) && rest[n] == '"' && (!high || utf8.Valid(rest[:n])) {
+		s.at += n + 1
+		return nil
+	}
+	for {
 		if _, err := s.run(); err != nil {
 			return err
 		}
