@@ -134,7 +134,7 @@ func (r recipe) follow(config Config) (replica spark.Replica, err error) {
 	}
 	// A job that names no relative path needs no such folder here.
 	noFolder := os.Chdir(r.Folder)
-	config.Settings, config.UntilDrained, config.Style, config.OwnsProcess = r.Settings, r.UntilDrained, results.Table, true
+	config.Settings, config.UntilDrained, config.Style = r.Settings, r.UntilDrained, results.Table
 	e, err := newEngine(config, &transcript{Variables: r.Variables, replaying: true})
 	if err != nil {
 		return replica, err

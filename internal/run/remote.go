@@ -21,9 +21,6 @@ func (g *Graph) Workers() int { return g.workers }
 // Stages returns how many stages each attempt has.
 func (g *Graph) Stages() int { return g.stages }
 
-// FieldsOf describes the rows of a Block's edge.
-func (g *Graph) FieldsOf(edge int) []connector.Field { return g.nodes[g.edges[edge].from].Fields }
-
 // CanMove reports whether a worker that is opened afresh can carry on from another.
 func (g *Graph) CanMove() bool { return len(g.keepers) == 0 || g.storesState() }
 

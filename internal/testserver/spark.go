@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -54,25 +55,32 @@ func Javac(t testing.TB) string {
 	return filepath.Join(folder, "bin", "javac")
 }
 
-func sparkDaemon(home, class string, flags func(*Server) []string) Spec {
-	return Spec{Name: "spark", Program: "java", Ports: 2, Command: func(s *Server) []string {
+func sparkDaemon(home, class, host string, flags func(*Server) []string) Spec {
+	ready := func(s *Server) error {
+		conn, err := net.Dial("tcp", net.JoinHostPort(host, strconv.Itoa(s.Ports[0])))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+	return Spec{Name: "spark", Program: "java", Ports: 2, Ready: ready, Command: func(s *Server) []string {
 		return append([]string{
 			"env", "SPARK_HOME=" + home, "SPARK_SCALA_VERSION=2.13", "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS=" + s.Folder,
 			s.Program("java"), "-Xmx256m", "-XX:TieredStopAtLevel=1", "-Dspark.master.rest.enabled=false", "-cp", filepath.Join(home, "jars", "*"),
-			"org.apache.spark.deploy." + class, "--port", strconv.Itoa(s.Ports[0]), "--webui-port", strconv.Itoa(s.Ports[1]),
+			"org.apache.spark.deploy." + class, "--host", host, "--port", strconv.Itoa(s.Ports[0]), "--webui-port", strconv.Itoa(s.Ports[1]),
 		}, flags(s)...)
 	}}
 }
 
 // SparkMaster is the master of a standalone cluster. Its URL is spark:// and its Address.
 func SparkMaster(home string) Spec {
-	return sparkDaemon(home, "master.Master", func(*Server) []string { return []string{"--host", "127.0.0.1"} })
+	return sparkDaemon(home, "master.Master", "127.0.0.1", func(*Server) []string { return nil })
 }
 
-// SparkWorker is a worker with one core. Spark takes workers with other loopback names for other
+// SparkWorker is a worker with four cores. Spark takes workers with other loopback names for other
 // machines, as it must to run speculative copies of tasks.
 func SparkWorker(home string, master *Server, host string) Spec {
-	return sparkDaemon(home, "worker.Worker", func(s *Server) []string {
-		return []string{"--host", host, "--cores", "1", "--memory", "1g", "--work-dir", s.Folder, fmt.Sprint("spark://", master.Address())}
+	return sparkDaemon(home, "worker.Worker", host, func(s *Server) []string {
+		return []string{"--cores", "4", "--memory", "2g", "--work-dir", s.Folder, fmt.Sprint("spark://", master.Address())}
 	})
 }

@@ -23,6 +23,7 @@ type carrier struct {
 	place  taskPlace
 	began  time.Time
 	blocks [][]byte
+	conn   net.Conn
 	out    *bufio.Writer
 }
 
@@ -30,7 +31,7 @@ const endOfBlocks = -1
 
 // receive reads all that a task brings.
 func receive(ctx context.Context, conn net.Conn) (*carrier, error) {
-	c, in := &carrier{began: time.Now(), out: bufio.NewWriterSize(conn, 64<<10)}, bufio.NewReaderSize(conn, 64<<10)
+	c, in := &carrier{began: time.Now(), conn: conn, out: bufio.NewWriterSize(conn, 64<<10)}, bufio.NewReaderSize(conn, 64<<10)
 	if err := binary.Read(in, binary.BigEndian, &c.place); err != nil {
 		return nil, err
 	}
@@ -70,6 +71,9 @@ func (c *carrier) send(worker int, parts ...[]byte) {
 		_, _ = c.out.Write(part)
 	}
 }
+
+// hurry keeps a frozen executor from holding up a worker that is no longer wanted.
+func (c *carrier) hurry() { _ = c.conn.SetWriteDeadline(time.Now().Add(time.Second)) }
 
 // end lets the task succeed.
 func (c *carrier) end() error {

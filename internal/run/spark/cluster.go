@@ -14,6 +14,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -135,6 +136,9 @@ func (c *Cluster) Close() {
 
 func (c *Cluster) answer(ctx context.Context, request any) (any, error) {
 	switch r := request.(type) {
+	case logLine:
+		slog.Log(ctx, r.Level, r.Message, r.Attrs...)
+		return nil, nil
 	case printText:
 		to := c.config.Stdout
 		if r.Stderr {

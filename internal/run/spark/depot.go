@@ -70,12 +70,9 @@ func (d *depot) keep(block run.Block) {
 }
 
 // pack returns the parts of a block for another host.
-func (d *depot) pack(block run.Block, fields []connector.Field) ([][]byte, error) {
-	l, packer := labelOf(block.Ticket), commit.NewPacker(fields)
-	if err := packer.Add(block.Rows); err != nil {
-		return nil, err
-	}
-	data, err := packer.Finish()
+func (d *depot) pack(block run.Block) ([][]byte, error) {
+	l := labelOf(block.Ticket)
+	data, err := commit.Pack(block.Rows)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +94,7 @@ func (d *depot) unload(blocks [][]byte) {
 }
 
 // redeem gives up the rows of a ticket.
-func (d *depot) redeem(ticket run.Ticket, fields []connector.Field) (connector.Batch, error) {
+func (d *depot) redeem(ticket run.Ticket) (connector.Batch, error) {
 	l := labelOf(ticket)
 	d.mu.Lock()
 	rows, own := d.own[l]
@@ -112,11 +109,10 @@ func (d *depot) redeem(ticket run.Ticket, fields []connector.Field) (connector.B
 	if err != nil {
 		return rows, transient("Spark's shuffle lost or changed rows from worker %d", ticket.From)
 	}
-	batches, err := commit.Unpack(fields, data)
-	if err != nil {
+	if rows, err = commit.UnpackOne(data); err != nil {
 		return rows, fmt.Errorf("rows from worker %d: %w", ticket.From, err)
 	}
-	if rows = batches[0]; ticket.HasOrigin {
+	if ticket.HasOrigin {
 		rows.Origin.Records = farRecords{d, ticket}
 	}
 	return rows, nil

@@ -2,10 +2,12 @@ package spark
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/operator/lookup"
 	"github.com/pawl-sql/pawl/internal/run"
 )
@@ -65,6 +68,7 @@ func Serve(fromExecutor io.Reader, toExecutor io.Writer, plan Planner) error {
 	}
 	fmt.Fprintf(toExecutor, "\n%s%s\n", answerPrefix, id.key)
 	h := &host{driver: newLink(ctx, conn, "the driver"), plan: plan, jobs: map[jobID]*hostedJob{}}
+	slog.SetDefault(slog.New(farLog{driver: h.driver}))
 	go acceptAll(tasks, h.meet)
 	closed := make(chan struct{})
 	go func() {
@@ -174,15 +178,19 @@ func (h *host) run(ctx context.Context, j *hostedJob, o order) (outcome, error) 
 	}
 	h.started.Add(1)
 	defer h.ended.Add(1)
-	// The task succeeds even if the worker fails. Or Spark would end the others, of which an
-	// earlier one may be about to name the first bad record.
-	defer c.end() //nolint:errcheck // if Spark misses the end, it fails the job
-	ctx, cancel := context.WithCancel(ctx)
+	defer context.AfterFunc(ctx, c.hurry)()
+	working, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
-	report, err := j.run(ctx, c, o.Task)
-	if err != nil && c.ctx.Err() != nil {
-		err = transient("Spark ended the task of worker %d", o.Place.Worker)
+	var report run.Report
+	err = commit.Guard(func() (err error) {
+		report, err = j.run(working, c, o.Task)
+		return err
+	})
+	// The task succeeds even if the worker fails. Or Spark would end the others, of which an
+	// earlier one may be about to name the first bad record.
+	if killed := c.ctx.Err() != nil; c.end() != nil || killed {
+		err = cmp.Or(ctx.Err(), transient("Spark ended the task of worker %d", o.Place.Worker))
 	}
 	return outcome{report, time.Since(c.began), j.Caches()}, err
 }
@@ -195,17 +203,4 @@ func (h *host) close() {
 		_ = j.close() // there is nobody left to tell
 		delete(h.jobs, id)
 	}
-}
-
-// printer writes to the driver's standard output or error.
-type printer struct {
-	driver *link
-	stderr bool
-}
-
-func (p printer) Write(text []byte) (int, error) {
-	if err := tell(p.driver.ctx, p.driver, printText{text, p.stderr}); err != nil {
-		return 0, err
-	}
-	return len(text), nil
 }

@@ -56,7 +56,7 @@ func (j *hostedJob) run(ctx context.Context, c *carrier, task run.Task) (report 
 	d.unload(c.blocks)
 	c.blocks = nil
 	for i, block := range task.Blocks {
-		if task.Blocks[i].Rows, err = d.redeem(block.Ticket, j.Graph.FieldsOf(block.Edge)); err != nil {
+		if task.Blocks[i].Rows, err = d.redeem(block.Ticket); err != nil {
 			return report, err
 		}
 	}
@@ -72,7 +72,7 @@ func (j *hostedJob) run(ctx context.Context, c *carrier, task run.Task) (report 
 			d.keep(*block)
 		} else {
 			var parts [][]byte
-			parts, err = d.pack(*block, j.Graph.FieldsOf(block.Edge))
+			parts, err = d.pack(*block)
 			c.send(block.Worker, parts...)
 		}
 		block.Rows = connector.Batch{}

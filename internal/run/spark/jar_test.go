@@ -15,14 +15,8 @@ import (
 var update = flag.Bool("update", false, "rebuild launcher.jar")
 
 func TestJarMatchesItsSource(t *testing.T) {
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	sources, err := filepath.Glob("launcher/pawl/*.java")
-	check(err)
+	check(t, err)
 	built := t.TempDir()
 	javac := exec.Command(testserver.Javac(t), append([]string{
 		"--release", "17", "-proc:none", "-Xlint:all,-path,-classfile", "-Werror",
@@ -32,21 +26,21 @@ func TestJarMatchesItsSource(t *testing.T) {
 		t.Fatalf("javac: %v\n%s", err, said)
 	}
 	classes, err := filepath.Glob(filepath.Join(built, "pawl", "*.class"))
-	check(err)
+	check(t, err)
 	// In order, with no times and no compression, so that the bytes depend on the classes alone.
 	var jar bytes.Buffer
 	archive := zip.NewWriter(&jar)
 	for _, class := range classes {
 		code, err := os.ReadFile(class)
-		check(err)
+		check(t, err)
 		entry, err := archive.CreateHeader(&zip.FileHeader{Name: "pawl/" + filepath.Base(class), Method: zip.Store})
-		check(err)
+		check(t, err)
 		_, err = entry.Write(code)
-		check(err)
+		check(t, err)
 	}
-	check(archive.Close())
+	check(t, archive.Close())
 	if *update {
-		check(os.WriteFile("launcher.jar", jar.Bytes(), 0o644))
+		check(t, os.WriteFile("launcher.jar", jar.Bytes(), 0o644))
 	} else if !bytes.Equal(jar.Bytes(), launcherJar) {
 		t.Error("launcher.jar is not what its source compiles to; run this test with -update")
 	}

@@ -2,6 +2,7 @@ package spark
 
 import (
 	"encoding/gob"
+	"log/slog"
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
@@ -65,7 +66,14 @@ type (
 		Row    int
 	}
 
-	// printText is a warning, or the rows of a 'print' table.
+	logLine struct {
+		Level   slog.Level
+		Message string
+		// Attrs are keys and values in turn, all strings.
+		Attrs []any
+	}
+
+	// printText is the rows of a 'print' table.
 	printText struct {
 		Text   []byte
 		Stderr bool
@@ -80,7 +88,8 @@ type taskPlace struct {
 
 func registerMessages() {
 	for _, message := range []any{
-		openJob{}, staffJob{}, order{}, outcome{}, closeJob{}, askHandle{}, askBlob{}, askRecord{}, printText{}, connector.Record{},
+		openJob{}, staffJob{}, order{}, outcome{}, closeJob{}, askHandle{}, askBlob{}, askRecord{}, logLine{}, printText{},
+		connector.Record{},
 	} {
 		gob.Register(message)
 	}

@@ -70,7 +70,6 @@ public final class Launcher {
         .setIfMissing("spark.executor.memoryOverhead", (memoryMiB + 384) + "m")
         .setIfMissing("spark.executor.failuresValidityInterval", "1h")
         .setIfMissing("spark.dynamicAllocation.minExecutors", "1")
-        .setIfMissing("spark.scheduler.mode", "FAIR")
         .setIfMissing("spark.log.level", "WARN");
   }
 
