@@ -42,7 +42,8 @@ var plantedBugs = []plantedBug{
 		"OLD; if PLANTED && err != nil { faults, err = o.staging.Write(ctx, rows) }"},
 	{"no sync", "store/database.go", "d.logged += batch.Len()", "OLD; if PLANTED { return d.db.Apply(batch, pebble.NoSync) }"},
 	{"an outbox entry resumed from its start", "commit/follower.go", "f.claimedUnder = epoch", "OLD; if PLANTED { f.done.Rows = 0 }"},
-	{"a consumer moved before the commit", "commit/coordinator.go", commitAtHome, "if PLANTED { _ = c.acknowledge(c.ctx, to) }; OLD"},
+	{"a consumer moved before the commit", "commit/coordinator.go", "c.acknowledged, c.acknowledging = c.durableBatch, true",
+		"OLD; if PLANTED { defer func(was position) { c.durable = was }(c.durable); c.durable = c.ahead }"},
 }
 
 const plantedVariable = "PAWL_PLANTED_BUG"

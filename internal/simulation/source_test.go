@@ -215,6 +215,8 @@ func (s source) decode(records []record) connector.Batch {
 }
 
 func (s source) Acknowledge(ctx context.Context, _ string, at connector.Offsets) error {
+	// No batch waits for this, so it takes about as long as one, and ends at any point of another.
+	defer s.p.world.park(s.p.world.upTo(30*latency), nil)
 	return s.p.call(ctx, "acknowledge", func() error {
 		for i, part := range s.p.world.topics[s.topic] {
 			part.consumed = max(part.consumed, offsetOf(at, i))
