@@ -214,10 +214,10 @@ func (mysql) explain(err error) error {
 	case 1044, 1142, 1143: // denied on a database, table or column
 		return fmt.Errorf("%w; see the grants in docs/connectors/jdbc.md", err)
 	case 1040, 1203, 1226, 1461, 1637, // too many connections, statements or transactions
-		1021, 1041, 1114, // disk, memory or table full
+		1021, 1041, 1114, 3675, // disk, memory or table full
 		1180, 3032, // a commit failed in the engine, or the server is offline for maintenance
 		1053, 1317, 3024, 3169, 4031, // shutting down, interrupted, killed, timed out or idle
-		1158, 1159, 1160, 1161, // the network
+		1152, 1158, 1159, 1160, 1161, 1184, // the network
 		1205, 1213, 3058, 3101, // a lock wait, a deadlock, or a conflict in a replication group
 		1290, 1792, 1836, // read-only, as after a failover
 		1412, 1615: // the table changed under a statement

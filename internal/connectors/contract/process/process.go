@@ -84,26 +84,31 @@ func (j *job) atCommits(fate func(n int64) testserver.Fate) *atomic.Int64 {
 
 // interrupt starts a run, and calls do while it is at work: with a relay, while a commit is on its way.
 func (j *job) interrupt(do func(*clitest.Process)) *clitest.Process {
+	j.feed(1)
+	j.finish()
+	claimed := func(p *clitest.Process) bool { return p != nil && strings.Contains(p.Stderr(), "resuming") }
 	if j.Relay == nil {
-		j.feed(1)
-		j.finish()
 		j.feed(200 * batchRows)
 		p := j.start()
-		p.Await("the claim", func() bool { return strings.Contains(p.Stderr(), "resuming") })
+		p.Await("the claim", func() bool { return claimed(p) })
 		do(p)
 		return p
 	}
-	const moment = 5
+	// A claim may take any number of requests, and a run that is stopped before its end is no stale one.
+	const moment = 3
+	var running atomic.Pointer[clitest.Process]
+	var commits atomic.Int64
 	done := make(chan struct{})
 	defer close(done)
-	commits := j.atCommits(func(n int64) testserver.Fate {
-		if n == moment {
+	j.atCommits(func(int64) testserver.Fate {
+		if claimed(running.Load()) && commits.Add(1) == moment {
 			<-done
 		}
 		return testserver.Pass
 	})
 	j.feed(20 * batchRows)
 	p := j.start()
+	running.Store(p)
 	p.Await("some commits", func() bool { return commits.Load() >= moment })
 	do(p)
 	return p
