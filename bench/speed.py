@@ -52,9 +52,12 @@ class Bench:
         svg = chart.bars({title: speed_ups}, "×", set(speed_ups))
         return [nexmark.table(results), verdict(nexmark.missed(results)), self.picture("nexmark", title, svg)]
 
-    def ytsaurus(self) -> list[str]:
+    def from_ytsaurus(self, section: str) -> str:
         flags = [f"-dir={self.scratch}", "-page=", f"-scale={self.scale}", f"-rounds={self.rounds}"]
-        return [timed(["go", "run", "./bench/ytsaurus", *flags, "bare"], cwd=ROOT).stdout.strip()]
+        return timed(["go", "run", "./bench/ytsaurus", *flags, section], cwd=ROOT).stdout.strip()
+
+    def ytsaurus(self) -> list[str]:
+        return [self.from_ytsaurus("bare")]
 
     def response(self) -> list[str]:
         flags = [f"-pawl={self.pawl}", f"-seconds={max(int(20 * self.scale), 1)}"]
@@ -63,7 +66,9 @@ class Bench:
         return [table, f"`pawl sql -e 'SELECT 1'` takes {1000 * start:.0f} ms."]
 
 
-SECTIONS: dict[str, Callable[[Bench], list[str]]] = {
+Sections = dict[str, Callable[[Bench], list[str]]]
+
+SECTIONS: Sections = {
     "enrichment": Bench.enrichment,
     "nexmark": Bench.nexmark,
     "ytsaurus": Bench.ytsaurus,
@@ -83,22 +88,22 @@ def around(page: Path, section: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+def main(description: str, known: Sections, page: Path) -> int:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(known))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="a factor for the number of rows and the length of runs")
-    parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
+    parser.add_argument("--page", type=Path, default=page)
     parser.add_argument("--dir", type=Path, help="where to work; it needs 8 GB on the disk to be measured")
     args = parser.parse_args()
-    sections, missed = args.sections or list(SECTIONS), False
+    sections, missed = args.sections or list(known), False
     for section in sections:
         around(args.page, section)  # before minutes are spent
     with tempfile.TemporaryDirectory(dir=args.dir) as scratch:
         folder = Path(scratch).resolve()
         bench = Bench(folder, build_pawl(folder), args.page, args.scale, args.rounds)
         for section in sections:
-            text = "".join(f"{part}\n\n" for part in SECTIONS[section](bench) if part)
+            text = "".join(f"{part}\n\n" for part in known[section](bench) if part)
             print(text, end="", flush=True)
             before, after = around(args.page, section)
             args.page.write_text(f"{before}\n{text}{after}")
@@ -107,4 +112,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, SECTIONS, ROOT / "docs/performance.md"))

@@ -35,7 +35,13 @@ type cluster struct {
 	admin *client.Client
 	// pid is that of the server, or 0.
 	pid int
+	// labs counts those that were set up.
+	labs int
+	// session, if set, runs the timed jobs in place of a process for each.
+	session *session
 }
+
+func (c *cluster) runOn(s *session) { c.session, c.Driver = s, s }
 
 // withCluster passes serveFlags to the server, if it starts one.
 func withCluster(ctx context.Context, use func(*cluster) error, serveFlags ...string) (err error) {

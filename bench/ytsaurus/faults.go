@@ -9,15 +9,16 @@ import (
 	"github.com/pawl-sql/pawl/internal/yt/drill"
 )
 
-func (c *cluster) newLab(ctx context.Context, number int) (*drill.Lab, error) {
+func (c *cluster) newLab(ctx context.Context) (*drill.Lab, error) {
 	site := c.Site
-	site.Folder += fmt.Sprintf("/lab%d", number)
+	c.labs++
+	site.Folder += fmt.Sprintf("/lab%d", c.labs)
 	return drill.NewLab(ctx, site)
 }
 
 func obstacle(ctx context.Context, r *report) error {
 	return withCluster(ctx, func(c *cluster) error {
-		lab, err := c.newLab(ctx, 0)
+		lab, err := c.newLab(ctx)
 		if err != nil {
 			return err
 		}
@@ -33,15 +34,14 @@ func obstacle(ctx context.Context, r *report) error {
 }
 
 func faults(ctx context.Context, r *report) error {
-
 	jobs := []drill.Job{drill.Copy, drill.Join, drill.Count, drill.Together("two tables", drill.Copy, drill.Count)}
 	rows := [][]string{append([]string{"Mode", "Fault"}, each(jobs, func(j drill.Job) string { return j.Name })...)}
 	return withCluster(ctx, func(c *cluster) error {
 		for _, mode := range drill.Deliveries {
 			for _, f := range drill.Faults {
 				row := []string{"`" + mode + "`", f.Name}
-				for i, job := range jobs {
-					cell, err := c.suffer(ctx, len(rows)*len(jobs)+i, f, mode, job)
+				for _, job := range jobs {
+					cell, err := c.suffer(ctx, f, mode, job)
 					if err != nil {
 						return fmt.Errorf("%s, %s, %s: %w", mode, f.Name, job.Name, err)
 					}
@@ -56,8 +56,8 @@ func faults(ctx context.Context, r *report) error {
 	})
 }
 
-func (c *cluster) suffer(ctx context.Context, number int, f drill.Fault, mode string, job drill.Job) (cell string, err error) {
-	lab, err := c.newLab(ctx, number)
+func (c *cluster) suffer(ctx context.Context, f drill.Fault, mode string, job drill.Job) (cell string, err error) {
+	lab, err := c.newLab(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -14,12 +14,12 @@ import (
 const sourceQueue, emptyQueue = "source", "empty"
 
 // query is what a timed job selects.
-type query struct{ name, columns string }
+type query struct{ name, text string }
 
 var (
-	copyQuery = query{"copy", "id, text"}
+	copyQuery = query{"copy", "SELECT id, text FROM source"}
 	// hashQuery writes as much as the copy, and gives the workers something to do first.
-	hashQuery = query{"hash", "id, SHA2(text, 512) || SHA2(text, 384) || SUBSTRING(text, 225)"}
+	hashQuery = query{"hash", "SELECT id, SHA2(text, 512) || SHA2(text, 384) || SUBSTRING(text, 225) FROM source"}
 )
 
 // job reads the source queue through a consumer, into a table of its own.
@@ -48,12 +48,16 @@ func (c *cluster) script(j job, queue string) string {
 	return fmt.Sprintf(`SET 'pipeline.name' = '%s';
 		CREATE TABLE source (id BIGINT, text STRING) WITH (%s, 'consumer' = '%s/%[1]s');
 		CREATE TABLE target (id BIGINT, text STRING) WITH (%[4]s, %s);
-		INSERT INTO target SELECT %s FROM source;`,
-		name, c.options(queue, c.Proxies), c.Folder, c.options(j.table(), c.Proxies), tablets, j.query.columns)
+		INSERT INTO target %s;`,
+		name, c.options(queue, c.Proxies), c.Folder, c.options(j.table(), c.Proxies), tablets, j.query.text)
 }
 
 // drain runs a job as its own process, which must write the given number of rows at the first try.
 func (c *cluster) drain(ctx context.Context, j job, queue string, rows int64) (cost, error) {
+	if c.session != nil {
+		got, err := c.session.drain(ctx, j, c.script(j, queue), rows)
+		return cost{seconds: got.Ended.Sub(got.Began).Seconds(), jobCPU: got.cpu.driver + got.cpu.executors}, err
+	}
 	command := pawlCommand(ctx, j.table(), "sql", "--until-drained", "--parallelism", strconv.Itoa(j.writers),
 		"--set", "pawl.delivery="+j.mode, "-e", c.script(j, queue))
 	command.Dir = c.Dir

@@ -15,13 +15,16 @@ import (
 	"time"
 )
 
+const usualPage = "docs/ytsaurus-benchmark.md"
+
 var (
-	pagePath = flag.String("page", "docs/ytsaurus-benchmark.md", "the page to rewrite; with none, results are only printed")
+	pagePath = flag.String("page", usualPage, "the page to rewrite; with none, results are only printed")
 	workDir  = flag.String("dir", os.TempDir(), "where the server keeps its store")
 	scale    = flag.Float64("scale", 1, "a factor for the number of rows and the length of runs")
 	rounds   = flag.Int("rounds", 3, "how many runs each median is taken from")
 	note     = flag.String("note", "", "words to add to each figure's label, such as what else the machine was doing")
 	profiles = flag.String("profiles", "", "a folder for a CPU profile of each process")
+	kneeRate = flag.Float64("knee", 0, "for spark-costs, the rows of 1,000 bytes that a proxy takes a second; by default as "+usualPage+" says")
 )
 
 type section struct {
@@ -29,19 +32,27 @@ type section struct {
 	run  func(context.Context, *report) error
 }
 
+// guests are sections whose results belong to other pages. They run only if named, and are only printed.
+var guests = []section{{"bare", againstBare}, {"spark-costs", sparkCosts}}
+
 var sections = []section{
+	{"spark-speed", sparkSpeed}, {"spark-faults", sparkFaults},
 	{"obstacle", obstacle}, {"faults", faults}, {"backoff", backoff},
-	{"normal", normal}, {"writers", byWriters}, {"growth", byGrowth}, {"bare", againstBare}, {"load", criticalLoad},
+	{"normal", normal}, {"writers", byWriters}, {"growth", byGrowth}, {"load", criticalLoad},
 }
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == pawlArgument {
-		os.Exit(bePawl(os.Args[2:]))
+	if len(os.Args) > 1 {
+		switch os.Args[1] {
+		case pawlArgument:
+			os.Exit(bePawl(os.Args[2:]))
+		case executorArgument:
+			os.Exit(bePawl(os.Args[1:]))
+		case driverArgument:
+			os.Exit(beDriver(os.Args[2], os.Args[3:]))
+		}
 	}
-	var names []string
-	for _, s := range sections {
-		names = append(names, s.name)
-	}
+	names := each(slices.Concat(sections, guests), func(s section) string { return s.name })
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "usage: go run ./bench/ytsaurus [flags] %v\n-rounds and -scale must be positive.\n", names)
 		flag.PrintDefaults()
@@ -60,11 +71,15 @@ func main() {
 func runSections(chosen []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for _, s := range sections {
-		if len(chosen) > 0 && !slices.Contains(chosen, s.name) {
+	for i, s := range slices.Concat(sections, guests) {
+		page, isGuest := *pagePath, i >= len(sections)
+		if isGuest {
+			page = ""
+		}
+		if (isGuest || len(chosen) > 0) && !slices.Contains(chosen, s.name) {
 			continue
 		}
-		r, err := newReport(*pagePath, s.name)
+		r, err := newReport(page, s.name)
 		if err != nil {
 			return err
 		}

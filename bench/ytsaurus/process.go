@@ -74,9 +74,42 @@ func procField(pid int, file, mark string, index int) float64 {
 	return math.NaN()
 }
 
-func (c *cluster) cpuSeconds() float64 {
+func cpuSecondsOf(pid int) float64 {
 	const user, system, ticksPerSecond = 11, 12, 100
-	return (procField(c.pid, "stat", ") ", user) + procField(c.pid, "stat", ") ", system)) / ticksPerSecond
+	return (procField(pid, "stat", ") ", user) + procField(pid, "stat", ") ", system)) / ticksPerSecond
+}
+
+func (c *cluster) cpuSeconds() float64 { return cpuSecondsOf(c.pid) }
+
+// process is a descendant of another. The command line of one that has ended is empty.
+type process struct{ pid, parent int }
+
+func (p process) commandLine() string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid))
+	return string(text)
+}
+
+func (p process) openFiles() int {
+	files, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.pid))
+	return len(files)
+}
+
+// family returns a process and all its descendants.
+func family(pid int) []process {
+	children := map[int][]process{}
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if child, err := strconv.Atoi(entry.Name()); err == nil {
+			if parent := procField(child, "stat", ") ", 1); parent > 0 {
+				children[int(parent)] = append(children[int(parent)], process{child, int(parent)})
+			}
+		}
+	}
+	found := []process{{pid: pid}}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].pid]...)
+	}
+	return found
 }
 
 func (c *cluster) peakMiB() float64 { return procField(c.pid, "status", "VmHWM:", 0) / 1024 }

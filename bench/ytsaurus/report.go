@@ -44,15 +44,21 @@ func (r *report) surroundings() (before, after string, err error) {
 
 func (r *report) say(format string, args ...any) { fmt.Fprintf(&r.text, format+"\n\n", args...) }
 
-// table takes the header as its first row.
+// table is a grid of measured figures.
 func (r *report) table(rows [][]string) {
+	r.grid(rows)
+	r.say("*%s*", measuredOn())
+}
+
+// grid takes the header as its first row.
+func (r *report) grid(rows [][]string) {
 	for i, row := range rows {
 		fmt.Fprintf(&r.text, "| %s |\n", strings.Join(row, " | "))
 		if i == 0 {
 			fmt.Fprintf(&r.text, "|%s\n", strings.Repeat("---|", len(row)))
 		}
 	}
-	r.say("\n*%s*", measuredOn())
+	r.text.WriteString("\n")
 }
 
 func (r *report) plot(name, title string, panels ...panel) {

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/pawl-sql/pawl/internal/yt/drill"
@@ -61,5 +62,14 @@ func TestVerdicts(t *testing.T) {
 		if got := aims[0].verdict(h); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestCeilings(t *testing.T) {
+	m := model{knee: 150_000, perTask: 0.002}
+	m.jobs[1].perBatch, m.jobs[1].perRow = 0.1, 10e-6
+	got := strings.Join(each(m.ceilings(100, 2), number), " ")
+	if want := "10,000,000 150,000 671,000 168,000"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -50,12 +50,9 @@ func normal(ctx context.Context, r *report) error {
 			return err
 		}
 		for _, j := range jobs {
-			d, err := c.audit(ctx, j.table(), rows)
+			d, err := c.expectWhole(ctx, j, rows)
 			if err != nil {
 				return err
-			}
-			if d != (drill.Damage{}) {
-				return fmt.Errorf("%s lost %d rows, and has %d repeated or wrong", j.mode, d.Lost, d.Repeated)
 			}
 			took := costs[j][0]
 			table = append(table, []string{code(j.mode), strconv.Itoa(d.Lost), strconv.Itoa(d.Repeated), number(took.seconds), number(took.jobCPU), number(took.serverCPU)})
@@ -64,6 +61,15 @@ func normal(ctx context.Context, r *report) error {
 		r.table(table)
 		return nil
 	})
+}
+
+// expectWhole audits a job's output, and fails if there is any damage.
+func (c *cluster) expectWhole(ctx context.Context, j job, rows int64) (drill.Damage, error) {
+	d, err := c.audit(ctx, j.table(), rows)
+	if err == nil && d != (drill.Damage{}) {
+		err = fmt.Errorf("%s lost %d rows, and has %d repeated or wrong", j.table(), d.Lost, d.Repeated)
+	}
+	return d, err
 }
 
 // race is the runs of several jobs over the same number of rows.

@@ -17,7 +17,7 @@ import (
 const (
 	// warmAdvances is how many moves of its consumer a job makes before a fault, so that it has state.
 	warmAdvances = 5
-	patience     = 2 * time.Minute
+	patience     = 5 * time.Minute
 )
 
 // Fault strikes one call of a running job.
@@ -25,14 +25,14 @@ type Fault struct {
 	Name   string
 	method string
 	// passes is how many such calls go through first.
-	passes        int32
-	fate          yttest.Fate
-	kill, restart bool
+	passes                      int32
+	fate                        yttest.Fate
+	kill, restart, killExecutor bool
 	// repeats is set if the fault always comes between a write and its offset.
 	repeats bool
 }
 
-// Faults lists them all. A ModifyRows counts only if it is a worker's, to one of the job's outputs.
+// Faults lists those of any job. A ModifyRows counts only if it is a worker's, to one of the job's outputs.
 var Faults = []Fault{
 	{Name: "job killed mid-write", method: string(api.ModifyRows), passes: 1, kill: true},
 	{Name: "job killed between write and offset", method: string(api.AdvanceQueueConsumer), fate: yttest.DropRequest, kill: true, repeats: true},
@@ -42,6 +42,12 @@ var Faults = []Fault{
 	{Name: "proxy restarted", method: string(api.ModifyRows), passes: 1, fate: yttest.DropRequest, restart: true},
 	{Name: "commit's reply dropped", method: string(api.CommitTransaction), fate: yttest.DropReply},
 }
+
+// ExecutorKilled is a fault of a job on Spark, and needs a Driver.
+var ExecutorKilled = Fault{Name: "executor killed mid-write", method: string(api.ModifyRows), passes: 1, killExecutor: true}
+
+// NoFault leaves the job alone.
+var NoFault = Fault{Name: "none", passes: -1}
 
 // Allows fails if the damage breaks a delivery's promise. It also fails if at-least-once repeats
 // nothing where it must, since the audit would then prove nothing.
@@ -71,8 +77,9 @@ func (l *Lab) Suffer(ctx context.Context, f Fault, delivery string, job Job) (Da
 	first, kill := context.WithCancel(ctx)
 	defer kill()
 	var advances, calls atomic.Int32
-	ended := make(chan struct{})
+	ended, misfire := make(chan struct{}), make(chan error, 1)
 	l.relay.Judge(func(r yttest.Request) yttest.Fate {
+		l.beat.hear(r)
 		if r.Method == string(api.AdvanceQueueConsumer) {
 			advances.Add(1)
 		}
@@ -83,21 +90,25 @@ func (l *Lab) Suffer(ctx context.Context, f Fault, delivery string, job Job) (Da
 			kill()
 			<-ended
 		}
+		if f.killExecutor {
+			misfire <- l.Driver.KillExecutor()
+		}
 		if f.restart {
 			l.relay.Switch(l.Proxies[1])
 		}
 		return f.fate
 	})
-	command := l.command(first, delivery, job)
-	said, err := command.CombinedOutput()
+	said, err := l.run(first, delivery, job)
 	close(ended)
 	switch {
-	case err != nil && strings.Contains(string(said), "only a one-to-one query"):
+	case err != nil && strings.Contains(said, "only a one-to-one query"):
 		return Damage{}, ErrRefused
 	case calls.Load() <= f.passes:
 		return Damage{}, errors.Join(fmt.Errorf("the job ended before the fault:\n%s", said), err)
+	case f.killExecutor:
+		err = errors.Join(err, <-misfire)
 	case f.kill:
-		if said, err = l.command(ctx, delivery, job).CombinedOutput(); err == nil && !strings.Contains(string(said), "resuming") {
+		if said, err = l.run(ctx, delivery, job); err == nil && !strings.Contains(said, "resuming") {
 			err = errors.New("it did not resume")
 		}
 	}

@@ -19,7 +19,7 @@ import (
 // Orders is how many rows a new lab's queue has, in two partitions.
 const Orders = 600
 
-const customers = 10
+const customers, workers = 10, "3"
 
 // The values of pawl.delivery.
 const (
@@ -87,6 +87,16 @@ type Site struct {
 	// Pawl is the command that runs pawl, and Dir is where.
 	Pawl []string
 	Dir  string
+	// Driver, if set, runs the jobs in place of a process for each.
+	Driver Driver
+}
+
+// Driver is a process that runs one script after another, and so pays once for Spark's start.
+type Driver interface {
+	// Run drains the script's sources. If ctx ends, the process is killed, and the next Run starts another.
+	Run(ctx context.Context, script string) (said string, err error)
+	// KillExecutor kills a Spark executor that is at work.
+	KillExecutor() error
 }
 
 // Lab is a queue of orders and a table of customers, which jobs reach through a relay.
@@ -94,6 +104,7 @@ type Lab struct {
 	Site
 	Admin *client.Client
 	relay *yttest.Relay
+	beat  beat
 }
 
 // NewLab creates and fills the tables.
@@ -105,7 +116,7 @@ func NewLab(ctx context.Context, site Site) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{site, client.NewCluster(client.Config{Addresses: site.Proxies, Token: site.Token}).NewClient(), relay}
+	l := &Lab{Site: site, Admin: client.NewCluster(client.Config{Addresses: site.Proxies, Token: site.Token}).NewClient(), relay: relay}
 	if err := l.fill(ctx); err != nil {
 		l.Close()
 		return nil, err
@@ -157,13 +168,21 @@ func (l *Lab) Script(statement string) string {
 
 // Args makes pawl run a statement until the queue is drained.
 func (l *Lab) Args(delivery, statement string) []string {
-	return []string{"sql", "--until-drained", "--parallelism", "3", "--set", "pawl.delivery=" + delivery, "-e", l.Script(statement)}
+	return []string{"sql", "--until-drained", "--parallelism", workers, "--set", "pawl.delivery=" + delivery, "-e", l.Script(statement)}
 }
 
 func (l *Lab) command(ctx context.Context, delivery string, job Job) *exec.Cmd {
 	command := exec.CommandContext(ctx, l.Pawl[0], slices.Concat(l.Pawl[1:], l.Args(delivery, job.Statement))...)
 	command.Dir = l.Dir
 	return command
+}
+
+func (l *Lab) run(ctx context.Context, delivery string, job Job) (said string, err error) {
+	if l.Driver != nil {
+		return l.Driver.Run(ctx, fmt.Sprintf("SET 'parallelism.default' = '%s'; SET 'pawl.delivery' = '%s';", workers, delivery)+l.Script(job.Statement))
+	}
+	output, err := l.command(ctx, delivery, job).CombinedOutput()
+	return string(output), err
 }
 
 // Tally counts how often each pair of numbers answers a query.
