@@ -51,14 +51,31 @@ func refusedOnSpark(c connector.Connector) connector.Connector {
 	return c
 }
 
-// moveToSpark lays the job out again for the cluster, and returns its workers there.
+// moveToSpark returns the job's workers on the cluster, once that has executors.
 func (j *job) moveToSpark(ctx context.Context) (*spark.Crew, error) {
-	e, s := j.engine, j.planned.Settings
-	size, err := e.cluster.Start(ctx, s.Size(settings.Memory))
+	size, err := j.engine.cluster.Start(ctx, j.planned.Settings.Size(settings.Memory))
 	if err != nil {
 		return nil, err
 	}
-	r := recipe{
+	r, err := j.spreadOver(size)
+	if err != nil {
+		return nil, err
+	}
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(r); err != nil {
+		return nil, err
+	}
+	var tables []string
+	for _, sink := range j.protocol.Sinks {
+		tables = append(tables, sink.Table)
+	}
+	return j.engine.cluster.NewCrew(spark.Job{Graph: j.graph, Recipe: encoded.Bytes(), Title: strings.Join(tables, ", ")}), nil
+}
+
+// spreadOver lays the job out for a cluster, and returns how its executors do the same.
+func (j *job) spreadOver(size spark.Size) (r recipe, err error) {
+	e, s := j.engine, j.planned.Settings
+	r = recipe{
 		UntilDrained: e.config.UntilDrained, Settings: e.config.Settings, Statements: j.statements, Variables: maps.Clone(e.transcript.Variables),
 		Workers: int(min(int64(size.Cores), s.Int(settings.MaxParallelism))), Processes: size.Executors,
 	}
@@ -72,21 +89,11 @@ func (j *job) moveToSpark(ctx context.Context) (*spark.Crew, error) {
 		return !slices.ContainsFunc(forwarded, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
 	if r.Folder, err = os.Getwd(); err != nil {
-		return nil, err
+		return r, err
 	}
-	if err := j.spread(r); err != nil {
-		return nil, err
-	}
+	err = j.spread(r)
 	r.Fingerprint = j.fingerprint()
-	var encoded bytes.Buffer
-	if err := gob.NewEncoder(&encoded).Encode(r); err != nil {
-		return nil, err
-	}
-	var tables []string
-	for _, sink := range j.protocol.Sinks {
-		tables = append(tables, sink.Table)
-	}
-	return e.cluster.NewCrew(spark.Job{Graph: j.graph, Recipe: encoded.Bytes(), Title: strings.Join(tables, ", ")}), nil
+	return r, err
 }
 
 func (j *job) spread(r recipe) (err error) {
