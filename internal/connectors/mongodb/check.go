@@ -3,7 +3,7 @@ package mongodb
 import "context"
 
 // Check implements connector.Checker.
-func (s sink) Check(ctx context.Context) (bool, error) {
+func (s *sink) Check(ctx context.Context) (bool, error) {
 	db, err := s.database.connectToWrite(ctx)
 	if err != nil {
 		return false, err

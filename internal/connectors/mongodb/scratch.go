@@ -8,7 +8,7 @@ import (
 
 // Scratch implements scratch.Sink. The bookkeeping collections stay, because nothing could keep
 // another job from claiming between a look at them and their drop.
-func (s sink) Scratch(ctx context.Context) (scratch.Remover, error) {
+func (s *sink) Scratch(ctx context.Context) (scratch.Remover, error) {
 	if err := scratch.Check(s.collection); err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func (s sink) Scratch(ctx context.Context) (scratch.Remover, error) {
 	return s.drop, err
 }
 
-func (s sink) drop(ctx context.Context) error {
+func (s *sink) drop(ctx context.Context) error {
 	db, err := s.database.connectToWrite(ctx)
 	if err != nil {
 		return err
