@@ -20,7 +20,7 @@ func runCommand() *cobra.Command {
 			"starts, and endless jobs run side by side. Running a script again takes only new input.",
 		Example: "  pawl run job.sql\n  pawl run job.sql --until-drained --set pawl.dead-letter.table=rejects\n" +
 			"  pawl run job.sql --spark spark://master:7077 --spark-conf spark.cores.max=16",
-	}, runUntilSignal)
+	}, runUntilSignal, (*sessionFlags).addSpark)
 }
 
 func explainCommand() *cobra.Command {
@@ -32,9 +32,11 @@ func explainCommand() *cobra.Command {
 }
 
 // scriptCommand makes command take a script's file and hand its statements to use.
-func scriptCommand(command *cobra.Command, use func(*engine.Engine, []sql.Statement) error) *cobra.Command {
+func scriptCommand(command *cobra.Command, use func(*engine.Engine, []sql.Statement) error, moreFlags ...func(*sessionFlags)) *cobra.Command {
 	flags := addSessionFlags(command)
-	flags.addSpark()
+	for _, add := range moreFlags {
+		add(flags)
+	}
 	command.Args = oneScript
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		text, err := scriptFile(args[0])

@@ -66,6 +66,7 @@ func (f verifyFlags) trial() (*verify.Trial, error) {
 		return nil, err
 	}
 	config := verify.Config{Pawl: []string{self}, Store: f.store, Seed: f.seed, Notices: os.Stderr, Log: jsonLog(f.command)}
+	config.Connectors = baseConfig(f.command).Connectors
 	if config.Options, err = verify.ParseOptions(f.with); err != nil {
 		return nil, wrongUse{err}
 	}

@@ -39,6 +39,8 @@ type Config struct {
 	// Options are those of a sink. Any table that they name is left alone.
 	Options  map[string]string
 	Settings []engine.Setting
+	// Connectors are those that the program adds to Pawl's.
+	Connectors []connector.Connector
 	// Store, if set, is on the disk where an embedded store is verified.
 	Store string
 	// Seed chooses the moments of the faults, and each run's parallelism.
@@ -99,7 +101,7 @@ func (t *Trial) Folder() string { return t.layout.folder }
 func (t *Trial) store() string { return filepath.Join(t.layout.folder, "store") }
 
 func (t *Trial) session(stdout, notices io.Writer) (*engine.Engine, error) {
-	config := engine.Config{Store: t.store(), UntilDrained: true, Style: results.CSV, Stdout: stdout, Stderr: io.Discard}
+	config := engine.Config{Store: t.store(), UntilDrained: true, Style: results.CSV, Stdout: stdout, Stderr: io.Discard, Connectors: t.config.Connectors}
 	if notices != nil {
 		config.Stderr, config.Log = notices, t.config.Log
 	}

@@ -142,6 +142,8 @@ func TestRefusals(t *testing.T) {
 	} {
 		expectExit(t, clitest.Start(t, t.TempDir(), append([]string{"sql", "-e", c.script}, strings.Fields(c.flags)...)...), c.code, c.saying)
 	}
+	// An executor would plan the script's own sources, and not their dead letters.
+	expectExit(t, clitest.Start(t, t.TempDir(), "replay", "job.sql", "--spark", "local"), 2, "unknown flag: --spark")
 }
 
 func TestSparkThatCannotStartSaysWhy(t *testing.T) {
