@@ -113,6 +113,24 @@ func TestKeySetNumbersKeysInOrder(t *testing.T) {
 	})
 }
 
+func TestKeySetGivesItsBytesBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var set operator.KeySet
+		for _, keys := range rapid.SliceOfN(rapid.SliceOfN(rapid.StringMatching("[ab]{0,8}"), 0, 400), 3, 3).Draw(t, "keys") {
+			var seen []string
+			for _, key := range keys {
+				if !slices.Contains(seen, key) {
+					seen = append(seen, key)
+				}
+				if n := set.AddBytes([]byte(key)); int(n) != slices.Index(seen, key) || string(set.Key(n)) != key || set.Len() != len(seen) {
+					t.Fatalf("%q is number %d of %d, after %q", key, n, set.Len(), seen)
+				}
+			}
+			set.Reset()
+		}
+	})
+}
+
 func TestFoldLeavesEachKeyItsFinalRow(t *testing.T) {
 	fields := []connector.Field{{Type: integer}, {Type: integer}}
 	rapid.Check(t, func(t *rapid.T) {

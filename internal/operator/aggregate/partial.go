@@ -29,10 +29,11 @@ type combiner struct {
 	emit         func(operator.Batch) error
 	index        operator.KeySet
 	accumulators *Accumulators
-	keyColumns   column.Builders
-	saved        *column.Builder
-	keys         column.Strings
-	slots        []int32
+	// firsts holds the keys of the groups, in order.
+	firsts []operator.Batch
+	saved  *column.Builder
+	keys   operator.Keys
+	slots  []int32
 	// rows counts those in the table. futile is set, for the rest of a batch, once keys hardly repeat.
 	rows   int
 	futile bool
@@ -48,13 +49,20 @@ func (c *combiner) Process(_ context.Context, _ int, rows operator.Batch) error 
 		c.accumulators.Add(c.slots, rows)
 		return c.emitSlots(keys, rows.Rows)
 	}
-	for _, key := range keys[len(c.keyColumns):] {
-		c.keyColumns = append(c.keyColumns, column.NewBuilder(key.DataType()))
+	c.keys.Load(keys, rows.Rows)
+	next := int32(c.index.Len())
+	slots := c.index.Add(&c.keys)
+	if fresh := c.index.Len() - int(next); fresh > 0 {
+		firsts := make([]int32, 0, fresh)
+		for row, slot := range slots {
+			if slot == next {
+				firsts, next = append(firsts, int32(row)), next+1
+			}
+		}
+		c.firsts = append(c.firsts, operator.Batch{Columns: column.TakeAll(keys, firsts), Rows: fresh})
 	}
-	c.keys = column.EncodeRows(c.keys, keys, rows.Rows)
-	c.slots = c.index.AddAll(c.slots[:0], c.keys)
 	c.accumulators.Resize(c.index.Len())
-	c.accumulators.Add(c.slots, rows)
+	c.accumulators.Add(slots, rows)
 	if c.rows += rows.Rows; c.index.Len() < partialGroups {
 		return nil
 	}
@@ -68,18 +76,16 @@ func (c *combiner) Flush(context.Context) error {
 }
 
 func (c *combiner) emitGroups() error {
-	groups := c.index.Len()
-	if groups == 0 {
+	if len(c.firsts) == 0 {
 		return nil
 	}
-	for slot := range int32(groups) {
-		if _, err := c.keyColumns.Decode(c.index.Key(slot)); err != nil {
-			return err
-		}
+	keys, err := operator.Concat(c.firsts)
+	if err != nil {
+		return err
 	}
 	c.index.Reset()
-	c.rows = 0
-	return c.emitSlots(c.keyColumns.Finish(), groups)
+	c.firsts, c.rows = nil, 0
+	return c.emitSlots(keys.Columns, keys.Rows)
 }
 
 func (c *combiner) emitSlots(keys []arrow.Array, slots int) error {

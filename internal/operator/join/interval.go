@@ -99,13 +99,17 @@ func (o *interval) Process(_ context.Context, input int, rows operator.Batch) (e
 		return err
 	}
 	var late []int32
+	var shard state.Shard
 	o.out.columns[input] = columns
 	for i, a := range arrivals {
 		switch {
 		case a.time > o.expired(input, watermark):
-			shard, r := o.env.State.Shard(a.key), s.get(a.name)
+			if i == 0 || !a.isBeside(&arrivals[i-1]) {
+				shard = o.env.State.Shard(a.key)
+				o.timers[input].Set(shard, a.time, a.key)
+			}
+			r := s.get(a.name)
 			s.put(shard, a.name, record{count: r.count + 1, matches: min(r.matches+a.matches, 1), row: a.row})
-			o.timers[input].Set(shard, a.time, a.key)
 		case a.matches > 0:
 		case o.Kind.Preserves(input):
 			o.out.addAlone(input, int32(i), 1, false)

@@ -1,7 +1,6 @@
 package join
 
 import (
-	"bytes"
 	"errors"
 	"iter"
 	"slices"
@@ -152,8 +151,7 @@ func (m *matcher) probe(s *side, arrivals []arrival, columns []arrow.Array, sign
 		return pairIfFull()
 	}
 	for at = range arrivals {
-		if a := &arrivals[at]; shared >= 0 && a.time == arrivals[at-1].time && bytes.Equal(a.key, arrivals[at-1].key) &&
-			(len(m.candidates)-shared)*len(a.row) <= chunkBytes {
+		if a := &arrivals[at]; shared >= 0 && a.isBeside(&arrivals[at-1]) && (len(m.candidates)-shared)*len(a.row) <= chunkBytes {
 			for candidate := shared; candidate < len(m.candidates); candidate++ {
 				add(candidate)
 			}

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -51,6 +52,9 @@ type arrival struct {
 	// unmatchable is set if its key has a NULL that equals nothing.
 	unmatchable bool
 }
+
+// isBeside reports whether two arrivals have the same key and time.
+func (a *arrival) isBeside(b *arrival) bool { return a.time == b.time && bytes.Equal(a.key, b.key) }
 
 func (s *side) read(name, value []byte) record {
 	count, a := binary.Varint(value)
