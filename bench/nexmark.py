@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the Nexmark queries on Pawl and on Flink, in turns, and checks that every pair of outputs has the same rows.
 
-Prints the table of docs/nexmark.md, and fails if Pawl misses a target.
+Prints the table of docs/performance.md, and fails if Pawl misses a target. docs/nexmark.md has the method.
 """
 
 import argparse
@@ -41,6 +41,9 @@ FLINK_SETTINGS = {
     "table.exec.mini-batch.size": "50000",
     "table.optimizer.agg-phase-strategy": "TWO_PHASE",
 }
+
+# It helps some distinct counts and slows others, so every other round has it.
+FLINK_SPLIT = "table.optimizer.distinct-agg.split.enabled"
 
 # Flink's own log says when a job's tasks run and when it ends.
 FLINK_LOG = """
@@ -130,15 +133,21 @@ class Workload:
         shutil.rmtree(script.parent)
         return result
 
-    def run_flink(self, flink: Flink, queries: list[Query]) -> Generator[tuple[float, str], None, None]:
-        """Runs the queries in one JVM, which is frozen while the caller has a result.
+    def run_flink(self, flink: Flink, rounds: list[list[Query]]) -> Generator[tuple[float, str], None, None]:
+        """Runs rounds of queries in one JVM, which is frozen while the caller has a result.
 
         A job's seconds begin when its last task is running, so planning, deployment and code generation are left out.
         """
-        outs = [self.folder / f"flink_{i}" for i in range(len(queries))]
         settings = FLINK_SETTINGS | {"execution.checkpointing.dir": (self.folder / "checkpoints").as_uri()}
+        statements = [setting(settings), self.tables()]
+        outs: list[Path] = []
+        for number, queries in enumerate(rounds):
+            statements.append(setting({FLINK_SPLIT: str(number % 2 == 0).lower()}))
+            for query in queries:
+                outs.append(self.folder / f"{query.name}_{number}")
+                statements.append(self.statement(query, outs[-1]))
         script, log = self.folder / "flink.sql", self.folder / "log4j2.properties"
-        script.write_text("".join([setting(settings), self.tables(), *map(self.statement, queries, outs)]))
+        script.write_text("".join(statements))
         log.write_text(FLINK_LOG)
         command: list[str | Path] = [flink.runner, "job", script, str(cores())]
         env = os.environ | {"FLINK_LIB": str(flink.lib), "LOG4J_CONFIGURATION_FILE": str(log)}
@@ -164,7 +173,7 @@ class Workload:
                 jvm.kill()
                 raise
         if outs:
-            raise SystemExit(f"Flink failed in {queries[-len(outs)].name}:\n{''.join(last_lines)}")
+            raise SystemExit(f"Flink failed in {outs[0].name}:\n{''.join(last_lines)}")
 
 
 def measure(workload: Workload, pawl: Path, flink: Flink, events: int = EVENTS, rounds: int = ROUNDS, only: str = "") -> list[Result]:
@@ -174,7 +183,7 @@ def measure(workload: Workload, pawl: Path, flink: Flink, events: int = EVENTS, 
         raise SystemExit(f"no query is named in {only!r}: write, for example, q0,q13")
     workload.prepare(events)
     best: dict[Query, Result] = {}
-    with closing(workload.run_flink(flink, queries[:1] + queries * rounds)) as flink_runs:
+    with closing(workload.run_flink(flink, [queries[:1], *[queries] * rounds])) as flink_runs:
         next(flink_runs)  # it only warms the JVM up
         for query, (theirs, expected) in zip(queries * rounds, flink_runs, strict=True):
             ours, digest = workload.run_pawl(pawl, query)
