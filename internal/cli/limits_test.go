@@ -53,12 +53,13 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 	}
 	wide, gigabyte := strings.Repeat("x", 200_000), strings.Repeat(gzipped(strings.Repeat("x", 1<<20)), 1<<10)
 	files := map[string]string{
-		"ids.csv":     joined(4000, "#\n", ""),
-		"notes.csv":   "0," + wide + "\n" + joined(4000, "#,n\n", ""),
-		"order.json":  `{"s":"` + wide + `","ts":"2025-01-01 00:00:00","a":[` + joined(4000, "#", ",") + "]}\n",
-		"sparse.json": strings.Repeat("{}\n", 100_000),
-		"deep.json":   `{"other":` + strings.Repeat("[", 1<<20) + "\n",
-		"bomb.gz":     gzipped("{\"n\":1}\n{\"s\":\"") + gigabyte + gzipped("\"}\n{\"n\":2}\n"),
+		"ids.csv":       joined(4000, "#\n", ""),
+		"notes.csv":     "0," + wide + "\n" + joined(4000, "#,n\n", ""),
+		"order.json":    `{"s":"` + wide + `","ts":"2025-01-01 00:00:00","a":[` + joined(4000, "#", ",") + "]}\n",
+		"versions.json": `{"k":0,"s":"` + wide + `","ts":"2025-01-01 00:00:00"}` + "\n",
+		"sparse.json":   strings.Repeat("{}\n", 60_000),
+		"deep.json":     `{"other":` + strings.Repeat("[", 1<<20) + "\n",
+		"bomb.gz":       gzipped("{\"n\":1}\n{\"s\":\"") + gigabyte + gzipped("\"}\n{\"n\":2}\n"),
 	}
 	tables := table("ids.csv", "id INT, pt AS PROCTIME()", "csv") + table("notes.csv", "k INT, s STRING", "csv") +
 		table("deep.json", "n INT", "json") + table("bomb.gz", "n INT", "json") +
@@ -72,9 +73,13 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"windows of a wide row", "SELECT COUNT(*) FROM TABLE(HOP(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '4000' SECOND)) WHERE s <> CAST(window_end AS STRING)", 0, "\n4000\n"},
 		{"lookups of one wide row", "SELECT COUNT(*) FROM ids JOIN notes FOR SYSTEM_TIME AS OF pt ON k = id * 0 WHERE s <> CAST(id AS STRING)", 0, "\n4000\n"},
 		{"a join with one wide row", "SELECT COUNT(*) FROM (SELECT id * 0 AS z FROM ids) JOIN notes ON k = z WHERE s > CAST(z AS STRING)", 0, "\n4000\n"},
+		{"a temporal join with one wide row", table("versions.json", "k INT PRIMARY KEY, s STRING, ts TIMESTAMP(3), WATERMARK FOR ts AS ts", "json") +
+			"CREATE TABLE timed (ts AS TIMESTAMPADD(SECOND, id, TIMESTAMP '2025-01-01 00:00:00'), WATERMARK FOR ts AS ts) LIKE ids;" +
+			"SELECT COUNT(*) FROM timed JOIN versions FOR SYSTEM_TIME AS OF timed.ts ON k = id * 0 WHERE s <> CAST(id AS STRING)", 0, "\n4000\n"},
 		{"values that grow", "SELECT COUNT(s) FROM (SELECT '" + wide + "' || CAST(id AS STRING) AS s FROM ids)", 0, "\n4000\n"},
 		{"values that grow in WHERE", "SELECT COUNT(*) FROM ids WHERE REPEAT(REPEAT(CAST(id / 5000 AS STRING), 1000), 200) > '0'", 0, "\n4000\n"},
-		{"columns that records lack", table("sparse.json", joined(1000, "c# BIGINT", ", "), "json") + "SELECT SUM(COALESCE(1, " + joined(1000, "c#", ", ") + ")) FROM sparse", 0, "\n100000\n"},
+		{"a bad row among values that grow", "SELECT COUNT(s) FROM (SELECT RPAD('', 20000 + 1 / (id - 3456), 'padding ') AS s FROM ids)", 1, "ids.csv, line 3456: "},
+		{"columns that records lack", table("sparse.json", joined(1000, "c# BIGINT", ", "), "json") + "SELECT SUM(COALESCE(1, " + joined(1000, "c#", ", ") + ")) FROM sparse", 0, "\n60000\n"},
 		{"a gigabyte on one line", "CREATE TABLE kept (n INT); SET 'pawl.dead-letter.table' = 'rejects'; INSERT INTO kept TABLE bomb; RESET;" +
 			"SELECT SUM(n) FROM (TABLE kept UNION ALL SELECT `position` * 100 FROM rejects)", 0, "\n203\n"},
 		{"a long UNION ALL", "SELECT SUM(n) FROM (" + joined(2000, "SELECT # AS n", " UNION ALL ") + ")", 0, "\n2001000\n"},

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/format"
 )
@@ -37,4 +38,26 @@ func TestALineThatIsTooLongIsOneBadRecord(t *testing.T) {
 			wantRun(t, tableAt(path, nil), &r.Request.At)
 		})
 	}
+}
+
+type rejections struct {
+	connector.Output
+	bad []*connector.BadRecord
+}
+
+func (r *rejections) Reject(bad *connector.BadRecord) error {
+	r.bad = append(r.bad, bad)
+	return nil
+}
+
+func TestTheStartOfALongLineIsNeverReplayedAsARecord(t *testing.T) {
+	path := t.TempDir() + "/in"
+	add(t, path, "text\n")
+	source := sourceOf(at(connector.Table{Columns: fields[1:]}, path, with{"format": "raw"}), connector.Scan{Columns: []int{0}})
+	var out rejections
+	check(t, source.(connector.Rereader).Reread(t.Context(), connector.Record{Split: path, Raw: []byte("the start" + cutMark)}, &out))
+	if len(out.bad) != 1 {
+		t.Fatalf("%d records are bad", len(out.bad))
+	}
+	wantError(t, out.bad[0], "only the start of a line")
 }

@@ -138,7 +138,7 @@ var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d{1,3})?$`)
 
 // FuzzValues reads one text as each kind of number and as a time, and compares exact arithmetic.
 func FuzzValues(f *testing.F) {
-	for _, seed := range []string{"-12.0", "1.25e1", "9223372036854775807", "0.00005", "1e308", "2024-02-29T23:59:59.123456+02:00"} {
+	for _, seed := range []string{"-12.0", "1.25e1", "9223372036854775807", "0.00005", "1e308", "0e0", "007", "2024-02-29T23:59:59.123456+02:00"} {
 		f.Add(seed)
 	}
 	of := func(declared string) *format.Input {
@@ -147,6 +147,10 @@ func FuzzValues(f *testing.F) {
 	integers, doubles, decimals, instants := of("BIGINT"), of("DOUBLE"), of("DECIMAL(38, 4)"), of("TIMESTAMP_LTZ(6)")
 	f.Fuzz(func(t *testing.T, text string) {
 		message := `{"v":` + string(bytes.TrimSpace(marshal(t, text, ""))) + `}`
+		bare := plainNumber.MatchString(text) && stdjson.Valid([]byte(text))
+		if bare {
+			message = `{"v":` + text + `}`
+		}
 		instant, instantErr := decodeOne(instants, message)
 		if want, err := time.Parse(time.RFC3339Nano, text); err == nil && instantErr == nil && column.Values[int64](instant.Columns[0])[0] != want.UnixMicro() {
 			t.Fatalf("got %s, want %v", show(t, instants.Fields, instant), want)
@@ -158,7 +162,8 @@ func FuzzValues(f *testing.F) {
 			return
 		}
 		exact, _ := new(big.Rat).SetString(text)
-		if fits := exact.IsInt() && exact.Num().IsInt64(); fits != (integerErr == nil) || fits && column.Values[int64](integer.Columns[0])[0] != exact.Num().Int64() {
+		// In quotes, 1.000 may mean a thousand, and is refused.
+		if fits, read := exact.IsInt() && exact.Num().IsInt64(), integerErr == nil; read && !fits || bare && fits && !read || read && column.Values[int64](integer.Columns[0])[0] != exact.Num().Int64() {
 			t.Fatalf("as BIGINT got %s and %v", show(t, integers.Fields, integer), integerErr)
 		}
 		if want, err := strconv.ParseFloat(text, 64); (err == nil) != (doubleErr == nil) || err == nil && column.Values[float64](double.Columns[0])[0] != want {

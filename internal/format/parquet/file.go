@@ -20,6 +20,7 @@ import (
 const (
 	magic, encryptedMagic = "PAR1", "PARE"
 	maxFooter             = 32 << 20
+	maxPage               = 256 << 20
 	readBuffer            = 64 << 10
 	batchBytes            = 1 << 20
 	firstRows, mostRows   = 32, 16 << 10
@@ -50,6 +51,7 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	}
 	properties := pq.NewReaderProperties(nil)
 	properties.BufferedStreamEnabled, properties.BufferSize = true, readBuffer
+	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = maxPage, maxPage
 	reader, err := file.NewParquetReader(io.NewSectionReader(r, 0, size), file.WithReadProps(properties))
 	if err != nil {
 		return nil, damaged(err)

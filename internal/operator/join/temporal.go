@@ -43,6 +43,7 @@ type temporal struct {
 	// The chunk of left rows that are due: how often each comes, and whether it has a version.
 	due       []int64
 	versioned []int32
+	dueBytes  int
 }
 
 func (o *temporal) Process(_ context.Context, input int, rows operator.Batch) error {
@@ -140,10 +141,11 @@ func (o *temporal) take(e state.Entry, at int64) error {
 		if err := o.sides[right].decode(v.Value[1:]); err != nil {
 			return err
 		}
-		o.versioned = append(o.versioned, int32(len(o.due)))
+		o.versioned, o.dueBytes = append(o.versioned, int32(len(o.due))), o.dueBytes+len(v.Value)
 	}
+	o.dueBytes += len(r.row)
 	s.table.Delete(e.Key)
-	if o.due = append(o.due, r.count); len(o.due) == operator.ChunkRows {
+	if o.due = append(o.due, r.count); len(o.due) == operator.ChunkRows || o.dueBytes > chunkBytes {
 		return o.emitDue()
 	}
 	return nil
@@ -151,7 +153,7 @@ func (o *temporal) take(e state.Entry, at int64) error {
 
 func (o *temporal) emitDue() error {
 	due, versioned := o.due, o.versioned
-	if o.due, o.versioned = due[:0], versioned[:0]; len(due) == 0 {
+	if o.due, o.versioned, o.dueBytes = due[:0], versioned[:0], 0; len(due) == 0 {
 		return nil
 	}
 	o.out.columns = [2][]arrow.Array{o.sides[left].decoded.Finish(), o.sides[right].decoded.Finish()}
