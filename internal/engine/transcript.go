@@ -47,12 +47,13 @@ func (t *transcript) storedTables(read func() (map[string]string, error)) func()
 
 // add takes a statement that was prepared, and returns the statements that lead to its actions.
 func (t *transcript) add(statement sql.Statement, actions []plan.Action) []spoken {
-	all := append(slices.Clip(t.Statements), spoken{statement.Text(), t.stored})
+	said := spoken{statement.Text(), t.stored}
 	_, creates := statement.(*sql.CreateTable)
 	if creates || !slices.ContainsFunc(actions, func(a plan.Action) bool { _, isJob := a.(*plan.Job); return isJob }) {
-		t.Statements = all // other jobs leave the session as it was
+		t.Statements = append(t.Statements, said)
+		return slices.Clip(t.Statements)
 	}
-	return all
+	return append(slices.Clip(t.Statements), said) // other jobs leave the session as it was
 }
 
 // replay prepares the statements, and returns the job of the last.
