@@ -50,7 +50,7 @@ func country(order int) string { return fmt.Sprint("c", order%shopCustomers%4) }
 
 func newShop(t *testing.T) *shop {
 	s := &shop{T: t, folder: t.TempDir(), tables: string(must(os.ReadFile("testdata/shop.sql")))}
-	broker, postgres := testserver.Kafka()(t), testserver.Lazy(jdbctest.Postgres())(t)
+	broker, postgres := kafka(t), testserver.Lazy(jdbctest.Postgres())(t)
 	serveYTsaurus(t)
 	t.Setenv("KAFKA", broker.Address())
 	t.Setenv("DB_URL", fmt.Sprintf("jdbc:postgresql://%s/%s?user=%s&password=%s", postgres.Address(), jdbctest.Database, jdbctest.User, jdbctest.Password))

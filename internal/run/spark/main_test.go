@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 	}})
 }
 
+var kafka = testserver.Kafka()
+
 // parent names the program that started this process.
 func parent() string {
 	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", os.Getppid()))

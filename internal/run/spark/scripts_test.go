@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
+	"github.com/pawl-sql/pawl/internal/testserver"
 	"github.com/pawl-sql/pawl/internal/yt/api"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/wire"
@@ -70,7 +71,8 @@ func tour(t *testing.T, site, parent string, flags ...string) (results []string)
 	}
 	results = append(results, regexp.MustCompile(`cache of customers: \d+ hits, \d+ misses|\d+ read, [\d,]+ written[^i]*`).FindAllString(p.Stderr(), -1)...)
 	for table, rows := range map[string]int{
-		"ids": events, "single_writer": events, "at_least_once": events, "idempotent": events, "parsed": events - 10, "rejects": 12, "minutes": 49,
+		"ids": events, "single_writer": events, "at_least_once": events, "idempotent": events, "in_kafka": events, "in_redis": events,
+		"parsed": events - 10, "rejects": 12, "minutes": 49,
 	} {
 		got := lines(clitest.Run(t, folder, "sql", "--until-drained", "--format", "jsonl", "-e", tables+"SELECT * FROM "+table))
 		if len(got) != rows {
@@ -86,6 +88,9 @@ func tour(t *testing.T, site, parent string, flags ...string) (results []string)
 func TestScriptDoesWhatItDoesOnOneMachine(t *testing.T) {
 	useSpark(t)
 	serveYTsaurus(t)
+	t.Setenv("KAFKA", kafka(t).Address())
+	t.Setenv("REDIS_PORT", fmt.Sprint(testserver.Lazy(testserver.Valkey())(t).Ports[0]))
+	t.Setenv("REDIS_PASSWORD", testserver.ValkeyPassword)
 	want := tour(t, "alone", strings.TrimSpace(string(must(os.ReadFile("/proc/self/comm")))))
 	for _, kind := range []string{"printed +I[301]", "cache of customers: 393 hits, 7 misses", `"position":30,"raw":"{\"id\":29,`} {
 		if !strings.Contains(strings.Join(want, "\n"), kind) {

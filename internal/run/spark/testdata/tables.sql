@@ -15,3 +15,8 @@ CREATE TABLE ids (id BIGINT) WITH ('connector' = 'ytsaurus', 'proxy' = '${YT_PRO
 CREATE TABLE single_writer WITH ('path' = '//${SITE}/single-writer') LIKE ids (OVERWRITING OPTIONS);
 CREATE TABLE at_least_once WITH ('path' = '//${SITE}/at-least-once') LIKE ids (OVERWRITING OPTIONS);
 CREATE TABLE idempotent (id BIGINT) WITH ('connector' = 'ytsaurus', 'proxy' = '${YT_PROXY}', 'path' = '//${SITE}/idempotent');
+
+CREATE TABLE in_kafka (id BIGINT) WITH ('connector' = 'kafka', 'properties.bootstrap.servers' = '${KAFKA}', 'topic' = '${SITE}',
+  'scan.startup.mode' = 'earliest-offset', 'format' = 'csv');
+CREATE TABLE in_redis (id BIGINT) WITH ('connector' = 'redis', 'host' = '127.0.0.1', 'port' = '${REDIS_PORT}',
+  'password' = '${REDIS_PASSWORD}', 'command' = 'xadd', 'stream' = '${SITE}');

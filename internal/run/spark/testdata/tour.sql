@@ -14,6 +14,8 @@ END;
 
 INSERT INTO printed SELECT id FROM ids WHERE MOD(id, 100) = 1;
 RESET 'pawl.dead-letter.table';
+INSERT INTO in_kafka SELECT id FROM ids;
+INSERT INTO in_redis SELECT id FROM ids;
 SET 'pawl.delivery' = 'single-writer';
 INSERT INTO single_writer SELECT id FROM ids;
 SET 'pawl.delivery' = 'at-least-once';
