@@ -9,12 +9,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
 
 const leastSpeedUp = 2
@@ -34,7 +35,7 @@ func (b *bench) throughput(ctx context.Context) error {
 			seconds[engine] = append(seconds[engine], took)
 		}
 	}
-	median := func(engine string) float64 { return slices.Sorted(slices.Values(seconds[engine]))[b.rounds/2] }
+	median := func(engine string) float64 { return rig.Median(seconds[engine]) }
 	speedUp := median("Flink") / median("Pawl")
 	fmt.Printf("| Rows | Pawl | Flink | Flink ÷ Pawl |\n|---|---|---|---|\n| %d | %.2f s | %.2f s | %.1f |\n", b.rows, median("Pawl"), median("Flink"), speedUp)
 	if speedUp < leastSpeedUp {

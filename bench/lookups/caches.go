@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"time"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
 
 const slowTable = "'connector' = 'slow'"
@@ -18,7 +20,7 @@ func measureCaches() {
 		return partial(customers) + ", 'lookup.partial-cache.expire-after-write' = '" + after + "'"
 	}
 	skews := []func(int64) int64{uniform(customers), zipf(customers, 1.1)}
-	printHeader("Cache", "Even keys: rows/s", "Fetched per 1,000 rows", "Skewed keys: rows/s", "Fetched per 1,000 rows")
+	rig.PrintHeader("Cache", "Even keys: rows/s", "Fetched per 1,000 rows", "Skewed keys: rows/s", "Fetched per 1,000 rows")
 	for _, cache := range []struct{ name, table string }{
 		{"Off", slowTable},
 		{"Partial, 10% of the keys", partial(customers / 10)},
@@ -28,11 +30,11 @@ func measureCaches() {
 		{"Partial, all keys, expiry 100 ms", expiring("100 ms")},
 		{"Full, loaded every 1 s", slowTable + ", 'lookup.cache' = 'FULL', 'lookup.full-cache.periodic-reload.interval' = '1 s'"},
 	} {
-		cells := []string{cache.name}
+		cells := []any{cache.name}
 		for _, customerOf := range skews {
 			got := job{length: *length, customerOf: customerOf, table: cache.table, store: slow}.run()
-			cells = append(cells, grouped(got.rate()), grouped(1000*got.fetched/got.rows))
+			cells = append(cells, rounded(got.rate()), rounded(1000*got.fetched/got.rows))
 		}
-		printRow(cells...)
+		rig.PrintRow(cells...)
 	}
 }

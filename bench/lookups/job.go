@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl"
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 )
@@ -47,7 +48,7 @@ func (o outcome) rate() float64 { return o.rows / o.whole.Seconds() }
 
 func (j job) run() outcome {
 	runtime.GC()
-	folder := must(os.MkdirTemp("", "pawl-lookups"))
+	folder := rig.Must(os.MkdirTemp("", "pawl-lookups"))
 	in, out, served := &orders{length: j.length, customerOf: j.customerOf}, &checker{store: j.store}, newServer(j.store)
 	bench := connector.Connector{
 		Name:      "bench",
@@ -60,7 +61,7 @@ func (j job) run() outcome {
 		Connectors: []connector.Connector{bench, served.connector()}, Stderr: io.Discard,
 	})
 	whole := time.Since(began)
-	check(errors.Join(err, os.RemoveAll(folder)))
+	rig.Check(errors.Join(err, os.RemoveAll(folder)))
 	var want tally
 	for id := range in.end {
 		want.add(id)

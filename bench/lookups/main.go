@@ -12,8 +12,9 @@ import (
 	"fmt"
 	"log"
 	"runtime"
-	"strings"
 	"time"
+
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 var (
@@ -37,35 +38,10 @@ func main() {
 		}
 	}
 	for _, name := range names {
-		fmt.Printf("%s, with %d workers on %d cores:\n\n", name, *workers, runtime.NumCPU())
+		fmt.Printf("%s, with %d workers on %d cores:\n", name, *workers, runtime.NumCPU())
 		sections[name]()
 		fmt.Println()
 	}
 }
 
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func printHeader(titles ...string) {
-	printRow(titles...)
-	fmt.Println("|---|" + strings.Repeat("--:|", len(titles)-1))
-}
-
-func printRow(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
-
-// grouped rounds a number, and sets its thousands apart.
-func grouped(x float64) string {
-	n := int64(x + 0.5)
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(float64(n/1000)), n%1000)
-}
+func rounded(x float64) string { return wording.Grouped(int64(x + 0.5)) }

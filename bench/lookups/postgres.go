@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/internal/connectors/jdbc/jdbctest"
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
@@ -22,15 +23,15 @@ const fillCustomers = `CREATE TABLE customers AS SELECT n::bigint AS id, 'custom
 func measurePostgres() {
 	// There are so many that a batch repeats few of its keys.
 	const customers = 500_000
-	server := must(testserver.Launch(jdbctest.Postgres()))
+	server := rig.Must(testserver.Launch(jdbctest.Postgres()))
 	url := jdbctest.PostgresURL(server)
-	conn := must(pgconn.Connect(ctx, url))
+	conn := rig.Must(pgconn.Connect(ctx, url))
 	for _, statement := range []string{fmt.Sprintf(fillCustomers, customers-1), "VACUUM ANALYZE customers", "CHECKPOINT"} {
-		must(conn.Exec(ctx, statement).ReadAll())
+		rig.Must(conn.Exec(ctx, statement).ReadAll())
 	}
-	check(conn.Close(ctx))
+	rig.Check(conn.Close(ctx))
 
-	relay := must(testserver.NewRelay(testserver.Framing{}, server.Address()))
+	relay := rig.Must(testserver.NewRelay(testserver.Framing{}, server.Address()))
 	defer relay.Close()
 	relay.Judge(func([]byte) testserver.Fate {
 		time.Sleep(2 * time.Millisecond)
@@ -38,13 +39,13 @@ func measurePostgres() {
 	})
 
 	customerOf := uniform(customers)
-	printHeader("Network", "One query a row: rows/s", "Pawl, no cache: rows/s", "Times")
+	rig.PrintHeader("Network", "One query a row: rows/s", "Pawl, no cache: rows/s", "Times")
 	for _, network := range []struct{ name, address string }{{"Loopback", server.Address()}, {"2 ms added", relay.Address()}} {
 		baseline := queryEachRow(strings.Replace(url, server.Address(), network.address, 1), customerOf)
 		table := fmt.Sprintf("'connector' = 'jdbc', 'url' = 'jdbc:postgresql://%s/%s', 'table-name' = 'customers', 'username' = '%s', 'password' = '%s'",
 			network.address, jdbctest.Database, jdbctest.User, jdbctest.Password)
 		rate := job{length: *length, customerOf: customerOf, table: table}.run().rate()
-		printRow(network.name, grouped(baseline), grouped(rate), fmt.Sprintf("%.1f", rate/baseline))
+		rig.PrintRow(network.name, rounded(baseline), rounded(rate), fmt.Sprintf("%.1f", rate/baseline))
 	}
 }
 
@@ -52,8 +53,8 @@ func measurePostgres() {
 func queryEachRow(url string, customerOf func(order int64) int64) float64 {
 	conns := make([]*pgconn.PgConn, *workers)
 	for i := range conns {
-		conns[i] = must(pgconn.Connect(ctx, url))
-		must(conns[i].Prepare(ctx, "find", "SELECT name FROM customers WHERE id = $1", nil))
+		conns[i] = rig.Must(pgconn.Connect(ctx, url))
+		rig.Must(conns[i].Prepare(ctx, "find", "SELECT name FROM customers WHERE id = $1", nil))
 	}
 	var rows atomic.Int64
 	var group sync.WaitGroup
@@ -66,11 +67,11 @@ func queryEachRow(url string, customerOf func(order int64) int64) float64 {
 				key, name = strconv.AppendInt(key[:0], customer, 10), appendName(name[:0], customer)
 				result := conn.ExecPrepared(ctx, "find", [][]byte{key}, nil, nil)
 				right := result.NextRow() && bytes.Equal(result.Values()[0], name)
-				if must(result.Close()); !right {
+				if rig.Must(result.Close()); !right {
 					log.Fatalf("the query did not find customer %d", customer)
 				}
 			}
-			check(conn.Close(ctx))
+			rig.Check(conn.Close(ctx))
 		})
 	}
 	group.Wait()

@@ -2,8 +2,9 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"time"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
 
 const retryHint = ", 'retry-predicate' = 'lookup_miss', 'retry-strategy' = 'fixed_delay', 'fixed-delay' = '1 s', 'max-attempts' = '10'"
@@ -17,7 +18,7 @@ func newCustomers(order int64) int64 {
 // measureRetry counts the rows until the last that was on time. The job then idles until the last
 // late keys come, which takes the same time however long it has run.
 func measureRetry() {
-	printHeader("Cache", "None late: rows/s", "1% late: rows/s", "Share", "Wait for the last late rows")
+	rig.PrintHeader("Cache", "None late: rows/s", "1% late: rows/s", "Share", "Wait for the last late rows")
 	for _, cache := range []struct{ name, table string }{{"Off", slowTable}, {"Partial", partial(100_000)}} {
 		var punctual, delayed, waits []float64
 		for range *rounds {
@@ -30,9 +31,7 @@ func measureRetry() {
 			delayed = append(delayed, 0.99*some.rows/some.onTime.Seconds())
 			waits = append(waits, (some.whole - some.onTime).Seconds())
 		}
-		before, after := median(punctual), median(delayed)
-		printRow(cache.name, grouped(before), grouped(after), fmt.Sprintf("%.0f%%", 100*after/before), fmt.Sprintf("%.1f s", median(waits)))
+		before, after := rig.Median(punctual), rig.Median(delayed)
+		rig.PrintRow(cache.name, rounded(before), rounded(after), fmt.Sprintf("%.0f%%", 100*after/before), fmt.Sprintf("%.1f s", rig.Median(waits)))
 	}
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

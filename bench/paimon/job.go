@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strconv"
 	"time"
 
+	"github.com/pawl-sql/pawl/bench/internal/inprocess"
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/connectors/blackhole"
@@ -47,26 +47,10 @@ func planJob(path, shuffle string, workers int) (p planned, err error) {
 		}
 		return l, err
 	}
-	config := plan.Config{
-		Getenv: os.LookupEnv, Notice: func(string) {}, Connectors: []connector.Connector{blackhole.Connector(), datagen.Connector(), dimension},
-		StoredTables: func() (map[string]string, error) { return nil, nil },
-	}
-	if config.Settings, _, err = settings.Defaults().With(settings.Parallelism, strconv.Itoa(workers)); err != nil {
-		return p, err
-	}
-	statements, err := sql.Parse("script", fmt.Sprintf(script, *orders, *customers-1, sql.Quote(path), *cached, shuffle != "none"))
+	p.job, err = inprocess.Plan(fmt.Sprintf(script, *orders, *customers-1, sql.Quote(path), *cached, shuffle != "none"),
+		map[string]string{settings.Parallelism: strconv.Itoa(workers)}, blackhole.Connector(), datagen.Connector(), dimension)
 	if err != nil {
 		return p, err
-	}
-	session := plan.NewSession(config)
-	for _, statement := range statements {
-		actions, err := session.Prepare(statement)
-		if err != nil {
-			return p, err
-		}
-		for _, action := range actions {
-			p.job, _ = action.(*plan.Job)
-		}
 	}
 	for _, step := range p.job.Steps {
 		if join, ok := step.Operator.(*lookup.Join); ok {
@@ -118,15 +102,13 @@ func timeJob(job *plan.Job) (time.Duration, error) {
 	}
 	defer os.RemoveAll(folder)
 	store, graph, began := embedded.New(folder), run.NewGraph(job, nil), time.Now()
-	pool, seen := run.NewPool(graph), &tally{}
-	err = commit.Run(context.Background(), graph.Job(store.Home()), commit.Env{
-		Workers: pool, Observer: seen, Sleep: commit.Sleep, ShowRow: run.ShowRow, Random: rand.New(rand.NewPCG(1, 1)),
-	})
+	seen := &tally{}
+	err = inprocess.Run(context.Background(), graph, graph.Job(store.Home()), seen)
 	took := time.Since(began)
 	if err == nil && seen.written != int64(*orders) {
 		err = fmt.Errorf("%d of %d orders found their customer", seen.written, *orders)
 	}
-	return took, errors.Join(err, seen.err, pool.Close(), store.Close())
+	return took, errors.Join(err, seen.err, store.Close())
 }
 
 type tally struct {

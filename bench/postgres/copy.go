@@ -5,8 +5,9 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
 
 const (
@@ -22,14 +23,14 @@ func measureCopy(db database) {
 	want := string(db.query(createOrders + ";" + fmt.Sprintf(fillOrders, *rows) + ";" + sumOrders)[0][0])
 	bare := func(format string) func() {
 		path := filepath.Join(db.Folder, "orders."+format)
-		file := must(os.Create(path))
-		must(db.conn.CopyTo(ctx, file, "COPY orders TO STDOUT (FORMAT "+format+")"))
-		check(file.Sync())
-		check(file.Close())
+		file := rig.Must(os.Create(path))
+		rig.Must(db.conn.CopyTo(ctx, file, "COPY orders TO STDOUT (FORMAT "+format+")"))
+		rig.Check(file.Sync())
+		rig.Check(file.Close())
 		return func() {
-			file := must(os.Open(path))
+			file := rig.Must(os.Open(path))
 			defer file.Close()
-			must(db.conn.CopyFrom(ctx, file, "COPY orders FROM STDIN (FORMAT "+format+")"))
+			rig.Must(db.conn.CopyFrom(ctx, file, "COPY orders FROM STDIN (FORMAT "+format+")"))
 		}
 	}
 	ways := []struct {
@@ -61,9 +62,8 @@ func measureCopy(db database) {
 			}
 		}
 	}
-	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	for _, way := range ways {
-		took := median(way.seconds)
-		fmt.Printf("%-20s %9.0f rows/s  %3.0f%% of binary COPY  seconds %.2f\n", way.name, float64(*rows)/took, 100*median(ways[0].seconds)/took, way.seconds)
+		took := rig.Median(way.seconds)
+		fmt.Printf("%-20s %9.0f rows/s  %3.0f%% of binary COPY  seconds %.2f\n", way.name, float64(*rows)/took, 100*rig.Median(ways[0].seconds)/took, way.seconds)
 	}
 }

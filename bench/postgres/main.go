@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/internal/cli"
 	"github.com/pawl-sql/pawl/internal/connectors/jdbc/jdbctest"
 	"github.com/pawl-sql/pawl/internal/testserver"
@@ -42,32 +43,21 @@ func main() {
 	}
 }
 
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 type database struct {
 	*testserver.Server
 	conn *pgconn.PgConn
 }
 
 func start() database {
-	server := must(testserver.Launch(jdbctest.Postgres()))
-	db := database{server, must(pgconn.Connect(ctx, jdbctest.PostgresURL(server)))}
+	server := rig.Must(testserver.Launch(jdbctest.Postgres()))
+	db := database{server, rig.Must(pgconn.Connect(ctx, jdbctest.PostgresURL(server)))}
 	fmt.Println("PostgreSQL", db.conn.ParameterStatus("server_version"))
 	return db
 }
 
 // query returns the rows of the last statement.
 func (db database) query(sql string) [][][]byte {
-	results := must(db.conn.Exec(ctx, sql).ReadAll())
+	results := rig.Must(db.conn.Exec(ctx, sql).ReadAll())
 	return results[len(results)-1].Rows
 }
 
@@ -78,7 +68,7 @@ func (db database) with(table string) string {
 
 // pawl runs a script in a process of its own.
 func (db database) pawl(script string) *exec.Cmd {
-	command := exec.Command(must(os.Executable()), "pawl", "sql", "-e", script)
+	command := exec.Command(rig.Must(os.Executable()), "pawl", "sql", "-e", script)
 	command.Dir = db.Folder
 	return command
 }

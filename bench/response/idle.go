@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
 
@@ -21,7 +22,7 @@ const (
 
 // measureIdle runs a job in each system at once. Each copies one row, and then has no more.
 func measureIdle() {
-	broker, proxy := must(testserver.LaunchKafka()), freeAddress()
+	broker, proxy := rig.Must(testserver.LaunchKafka()), rig.Must(testserver.FreeAddress())
 	defer broker.Stop()
 	defer start("serve", "--listen", proxy, "--store", "cluster").kill()
 	systems := []struct{ name, options string }{
@@ -63,12 +64,14 @@ type usage struct {
 
 func usageOf(p process) (u usage) {
 	folder := fmt.Sprint("/proc/", p.Process.Pid)
-	for _, thread := range must(filepath.Glob(folder + "/task/*/schedstat")) {
-		u.cpu += time.Duration(firstNumber(string(must(os.ReadFile(thread)))))
+	for _, thread := range rig.Must(filepath.Glob(folder + "/task/*/schedstat")) {
+		u.cpu += time.Duration(firstNumber(string(rig.Must(os.ReadFile(thread)))))
 	}
-	_, written, _ := strings.Cut(string(must(os.ReadFile(folder+"/io"))), "\nwrite_bytes:")
+	_, written, _ := strings.Cut(string(rig.Must(os.ReadFile(folder+"/io"))), "\nwrite_bytes:")
 	u.written = firstNumber(written)
 	return u
 }
 
-func firstNumber(text string) int64 { return must(strconv.ParseInt(strings.Fields(text)[0], 10, 64)) }
+func firstNumber(text string) int64 {
+	return rig.Must(strconv.ParseInt(strings.Fields(text)[0], 10, 64))
+}

@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/store"
 )
@@ -41,7 +41,7 @@ func measureLatency() {
 	job.awaitBatches(0)
 	db := store.New("latency", vfs.Default)
 	defer db.Close()
-	orders, enriched := must(db.Table(ctx, "orders")).ID, must(db.Table(ctx, "enriched")).ID
+	orders, enriched := rig.Must(db.Table(ctx, "orders")).ID, rig.Must(db.Table(ctx, "enriched")).ID
 
 	total, began := rate*(int64(*seconds)+int64(warmUp.Seconds())), time.Now()
 	go produce(db, orders, total, began)
@@ -50,16 +50,16 @@ func measureLatency() {
 	var waits []time.Duration
 	seen := make([]bool, total)
 	for at := (store.Position{Queue: enriched}); at.Offset < total; {
-		check(db.Wait(patience, enriched, []int64{at.Offset}))
-		rows := must(db.Read(ctx, at, store.Limit{})).Rows
+		rig.Check(db.Wait(patience, enriched, []int64{at.Offset}))
+		rows := rig.Must(db.Read(ctx, at, store.Limit{})).Rows
 		now, decoded := time.Since(began), column.NewBuilders([]arrow.DataType{arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String})
 		for i := range rows.Len() {
-			must(decoded.Decode(rows.At(i)))
+			rig.Must(decoded.Decode(rows.At(i)))
 		}
 		columns := decoded.Finish()
 		for i, id := range column.Values[int64](columns[0]) {
 			if name := column.StringsOf(columns[1]).Text(i); seen[id] || name != fmt.Sprint("customer ", customerOf(id)) {
-				fail("order %d is repeated, or has the wrong name %q", id, name)
+				rig.Fatalf("order %d is repeated, or has the wrong name %q", id, name)
 			}
 			if seen[id] = true; due(id) > warmUp {
 				waits = append(waits, now-due(id))
@@ -67,10 +67,9 @@ func measureLatency() {
 		}
 		at.Offset += int64(rows.Len())
 	}
-	slices.Sort(waits)
-	p99 := waits[len(waits)*99/100]
+	p99 := rig.Quantile(waits, 0.99)
 	report("Embedded queue → lookup → embedded queue at 10,000 rows a second, from append to visible",
-		fmt.Sprintf("p99 %s, median %s", milliseconds(p99), milliseconds(waits[len(waits)/2])), "p99 under 20 ms", p99 < 20*time.Millisecond)
+		fmt.Sprintf("p99 %s, median %s", milliseconds(p99), milliseconds(rig.Median(waits))), "p99 under 20 ms", p99 < 20*time.Millisecond)
 }
 
 func produce(db *store.Store, orders store.ID, total int64, began time.Time) {
@@ -81,6 +80,6 @@ func produce(db *store.Store, orders store.ID, total int64, began time.Time) {
 			ids, keys = append(ids, next), append(keys, customerOf(next))
 		}
 		columns := []arrow.Array{column.Of(arrow.PrimitiveTypes.Int64, ids, nil), column.Of(arrow.PrimitiveTypes.Int64, keys, nil)}
-		check(db.Commit(ctx, store.Commit{Appends: []store.Append{{Queue: orders, Rows: column.EncodeRows(column.Strings{}, columns, len(ids))}}}))
+		rig.Check(db.Commit(ctx, store.Commit{Appends: []store.Append{{Queue: orders, Rows: column.EncodeRows(column.Strings{}, columns, len(ids))}}}))
 	}
 }

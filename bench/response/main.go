@@ -7,14 +7,15 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
+	"github.com/pawl-sql/pawl/internal/testserver"
 )
 
 var (
@@ -22,20 +23,19 @@ var (
 	seconds = flag.Int("seconds", 20, "how long latency and idleness are measured")
 	kills   = flag.Int("kills", 21, "how often the job is killed")
 
-	ctx     = context.Background()
-	missed  []string
-	started []process
+	ctx    = context.Background()
+	missed []string
 )
 
 func main() {
 	flag.Parse()
-	folder := must(os.MkdirTemp("", "pawl-response"))
-	check(os.Chdir(folder))
+	folder := rig.Must(os.MkdirTemp("", "pawl-response"))
+	rig.Check(os.Chdir(folder))
 	fmt.Println("| Measure | Result | Target |\n|---|---|---|")
 	measureLatency()
 	measureRestart()
 	measureIdle()
-	check(os.RemoveAll(folder))
+	rig.Check(os.RemoveAll(folder))
 	if len(missed) > 0 {
 		fmt.Printf("\n**Missed:** %s.\n", strings.Join(missed, "; "))
 	}
@@ -48,24 +48,6 @@ func report(measure, result, target string, met bool) {
 	}
 }
 
-func check(err error) {
-	if err != nil {
-		fail("%v", err)
-	}
-}
-
-func fail(format string, args ...any) {
-	for _, p := range started {
-		p.kill()
-	}
-	log.Fatalf(format, args...)
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 
 // drain runs a script to its end, and returns its results as CSV.
@@ -75,15 +57,9 @@ func drain(store, script string) string {
 	command.Stderr = &said
 	results, err := command.Output()
 	if err != nil {
-		fail("%v: %s", err, &said)
+		rig.Fatalf("%v: %s", err, &said)
 	}
 	return string(results)
-}
-
-func freeAddress() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // process is a running pawl.
@@ -95,13 +71,13 @@ type process struct {
 
 func start(args ...string) process {
 	p := process{Cmd: exec.Command(*binary, args...)}
-	check(p.Start())
-	started = append(started, p)
+	rig.Check(p.Start())
+	rig.OnFailure(p.kill)
 	return p
 }
 
 func startJob(store, script string) process {
-	address := freeAddress()
+	address := rig.Must(testserver.FreeAddress())
 	p := start("sql", "--store", store, "--http", address, "-e", script)
 	p.metrics = address
 	return p
@@ -121,7 +97,7 @@ func (p process) batches() float64 {
 	defer response.Body.Close()
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 		if words := strings.Fields(lines.Text()); strings.HasPrefix(lines.Text(), "pawl_batches_total") {
-			return must(strconv.ParseFloat(words[len(words)-1], 64))
+			return rig.Must(strconv.ParseFloat(words[len(words)-1], 64))
 		}
 	}
 	return -1
@@ -130,7 +106,7 @@ func (p process) batches() float64 {
 func (p process) awaitBatches(least float64) {
 	for deadline := time.Now().Add(time.Minute); p.batches() < least; time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			fail("%s did not reach %v batches in a minute", p, least)
+			rig.Fatalf("%s did not reach %v batches in a minute", p, least)
 		}
 	}
 }

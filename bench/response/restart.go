@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
 
 const (
@@ -32,10 +34,9 @@ func measureRestart() {
 	}
 	job.kill()
 	if got := strings.Fields(drain("restart", "SELECT SUM(orders) - MAX(newest) - 1 AS miscounted FROM totals")); got[1] != "0" {
-		fail("after the kills, the totals are off by %s orders", got[1])
+		rig.Fatalf("after the kills, the totals are off by %s orders", got[1])
 	}
-	slices.Sort(gaps)
-	median := gaps[len(gaps)/2]
+	median := rig.Median(gaps)
 	report("From `kill -9` to the first new commit, with a `GROUP BY` of 10,000 keys",
 		fmt.Sprintf("median %s, slowest of %d %s", milliseconds(median), len(gaps), milliseconds(slices.Max(gaps))), "under 200 ms", median < 200*time.Millisecond)
 }

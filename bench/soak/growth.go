@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
 
 // gauge is something that must not grow.
@@ -73,8 +75,6 @@ const leastSamples = 12
 func (g gauge) trend(samples []float64) (early, late float64, grew bool) {
 	n := len(samples)
 	second := samples[n/4 : n/2]
-	early, late = median(second), median(samples[n-n/4:])
+	early, late = rig.Median(second), rig.Median(samples[n-n/4:])
 	return early, late, late > slices.Max(second)+g.slack
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

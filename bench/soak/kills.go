@@ -7,6 +7,7 @@ import (
 	"log"
 	"time"
 
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/internal/verify"
 )
 
@@ -21,9 +22,9 @@ func killAll(ctx context.Context, sinks []sink) error {
 		}
 		results, all = append(results, r), sum(all, r)
 	}
-	printHeader("Sink", "Kills", "Freezes", "Rows", "Lost", "Repeated", "Miscounted")
+	rig.PrintHeader("Sink", "Kills", "Freezes", "Rows", "Lost", "Repeated", "Miscounted")
 	row := func(name string, r verify.Result) {
-		printRow(name, r.Kills, r.Freezes, r.Rows, r.Lost, r.Repeated, r.Miscounted)
+		rig.PrintRow(name, r.Kills, r.Freezes, r.Rows, r.Lost, r.Repeated, r.Miscounted)
 	}
 	for i, s := range sinks {
 		row(s.name, results[i])

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
-	"net"
 	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/bench/internal/rig"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/testserver"
 	"github.com/pawl-sql/pawl/internal/verify"
 )
@@ -70,7 +70,7 @@ func soakAll(ctx context.Context, sinks []sink) error {
 }
 
 func (s *soak) run(ctx context.Context) (err error) {
-	if s.address, err = freeAddress(); err != nil {
+	if s.address, err = testserver.FreeAddress(); err != nil {
 		return err
 	}
 	s.steady.flags = []string{"--http", s.address}
@@ -89,7 +89,7 @@ func (s *soak) run(ctx context.Context) (err error) {
 	// Rounds begin at different times on each server, so that the machine's load is even.
 	next, frozeLong := time.Now().Add(time.Duration(s.random.Int64N(int64(round)))), false
 	for began := time.Now(); time.Since(began) < *duration; {
-		if err := commit.Sleep(ctx, time.Until(next)); err != nil {
+		if err := clock.Sleep(ctx, time.Until(next)); err != nil {
 			return err
 		}
 		next = time.Now().Add(round)
@@ -114,14 +114,6 @@ func (s *soak) run(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }
 
 func (s *soak) sample(ctx context.Context) error {
@@ -192,19 +184,19 @@ func (s *soak) cut(ctx context.Context) error {
 	case <-begun:
 	case <-time.After(round): // the jobs are stuck, as the next step will say
 	}
-	return commit.Sleep(ctx, time.Duration(s.random.Int64N(int64(time.Second/2))))
+	return clock.Sleep(ctx, time.Duration(s.random.Int64N(int64(time.Second/2))))
 }
 
 func report(soaks []*soak) error {
 	var faults []error
-	printHeader("Sink", "Kills", "Freezes", "Cuts", "Rows", "Lost", "Repeated", "Miscounted")
+	rig.PrintHeader("Sink", "Kills", "Freezes", "Cuts", "Rows", "Lost", "Repeated", "Miscounted")
 	for _, s := range soaks {
 		if s.err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", s.name, s.err))
 			continue
 		}
 		r := sum(s.steady.result, s.mortal.result)
-		if printRow(s.name, r.Kills, r.Freezes, s.cuts.Load(), r.Rows, r.Lost, r.Repeated, r.Miscounted); !r.ExactlyOnce() {
+		if rig.PrintRow(s.name, r.Kills, r.Freezes, s.cuts.Load(), r.Rows, r.Lost, r.Repeated, r.Miscounted); !r.ExactlyOnce() {
 			faults = append(faults, fmt.Errorf("%s: %w", s.name, errNotOnce))
 		}
 	}
@@ -212,7 +204,7 @@ func report(soaks []*soak) error {
 	for _, g := range gauges {
 		names = append(names, g.name)
 	}
-	printHeader(names...)
+	rig.PrintHeader(names...)
 	for _, s := range soaks {
 		if n := len(s.steady.history[0]); n < leastSamples {
 			faults = append(faults, fmt.Errorf("%s: %d samples are too few to show growth", s.name, n))
@@ -231,7 +223,7 @@ func report(soaks []*soak) error {
 				faults = append(faults, fmt.Errorf("%s: %s of the job that is killed grew from %.4g to %.4g", s.name, gauge.name, early, late))
 			}
 		}
-		printRow(cells...)
+		rig.PrintRow(cells...)
 	}
 	return errors.Join(faults...)
 }

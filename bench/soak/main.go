@@ -14,7 +14,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
@@ -77,15 +76,3 @@ func newTrial(ctx context.Context, config verify.Config) (*verify.Trial, error) 
 }
 
 var errNotOnce = errors.New("the output is not exactly once")
-
-func printRow(cells ...any) {
-	var texts []string
-	for _, cell := range cells {
-		texts = append(texts, fmt.Sprint(cell))
-	}
-	fmt.Println("| " + strings.Join(texts, " | ") + " |")
-}
-
-func printHeader(names ...string) {
-	fmt.Printf("\n| %s |\n|---|%s\n", strings.Join(names, " | "), strings.Repeat("--:|", len(names)-1))
-}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // The queries that the steady job's process runs beside it. Those that look up print no row.
@@ -82,7 +82,7 @@ func (s *soak) checkReader(ctx context.Context) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the query that follows the copy missed %d of %d rows, and repeated %d", unseen, rows, repeated)
 		}
-		if err := commit.Sleep(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

@@ -9,21 +9,19 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
+	"github.com/pawl-sql/pawl/bench/internal/inprocess"
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/connectors/blackhole"
 	"github.com/pawl-sql/pawl/internal/connectors/embedded"
-	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/run"
 	"github.com/pawl-sql/pawl/internal/settings"
-	"github.com/pawl-sql/pawl/internal/sql"
 )
 
 const script = `
@@ -91,16 +89,17 @@ func measure() error {
 }
 
 func spread(times []timing, of func(timing) time.Duration) string {
-	var sorted []float64
+	var milliseconds []float64
 	for _, t := range times {
-		sorted = append(sorted, of(t).Seconds()*1000)
+		milliseconds = append(milliseconds, of(t).Seconds()*1000)
 	}
-	slices.Sort(sorted)
-	return fmt.Sprintf("%.1f ms (median; 95%% within %.1f)", sorted[len(sorted)/2], sorted[len(sorted)*95/100])
+	return fmt.Sprintf("%.1f ms (median; 95%% within %.1f)", rig.Median(milliseconds), rig.Quantile(milliseconds, 0.95))
 }
 
 func runJob(folder string, rounds []round, workers int) ([]timing, error) {
-	job, err := planJob(rounds, workers)
+	job, err := inprocess.Plan(script, map[string]string{settings.Memory: *memory, settings.Parallelism: strconv.Itoa(workers)},
+		blackhole.Connector(),
+		connector.Connector{Name: "rounds", NewSource: func(connector.Table, connector.Scan) (connector.Source, error) { return source(rounds), nil }})
 	if err != nil {
 		return nil, err
 	}
@@ -108,36 +107,9 @@ func runJob(folder string, rounds []round, workers int) ([]timing, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	graph.LimitHeap(ctx)
-	pool, watch := run.NewPool(graph), &stopwatch{rounds: rounds, began: time.Now()}
-	err = commit.Run(ctx, graph.Job(store.Home()), commit.Env{
-		Workers: pool, Observer: watch, Sleep: commit.Sleep, ShowRow: run.ShowRow, Random: rand.New(rand.NewPCG(rand.Uint64(), 0)),
-	})
-	return watch.times, errors.Join(err, watch.err, pool.Close(), store.Close())
-}
-
-func planJob(rounds []round, workers int) (job *plan.Job, err error) {
-	config := plan.Config{Settings: settings.Defaults(), Getenv: os.LookupEnv, Notice: func(string) {}, Connectors: []connector.Connector{
-		blackhole.Connector(),
-		{Name: "rounds", NewSource: func(connector.Table, connector.Scan) (connector.Source, error) { return source(rounds), nil }},
-	}}
-	config.StoredTables = func() (map[string]string, error) { return nil, nil }
-	for key, value := range map[string]string{settings.Memory: *memory, settings.Parallelism: strconv.Itoa(workers)} {
-		if config.Settings, _, err = config.Settings.With(key, value); err != nil {
-			return nil, err
-		}
-	}
-	statements, err := sql.Parse("script", script)
-	session := plan.NewSession(config)
-	for _, statement := range statements {
-		actions, err := session.Prepare(statement)
-		if err != nil {
-			return nil, err
-		}
-		for _, action := range actions {
-			job, _ = action.(*plan.Job)
-		}
-	}
-	return job, err
+	watch := &stopwatch{rounds: rounds, began: time.Now()}
+	err = inprocess.Run(ctx, graph, graph.Job(store.Home()), watch)
+	return watch.times, errors.Join(err, watch.err, store.Close())
 }
 
 type timing struct{ at, gap, commit time.Duration }
