@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/sql"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 // checker plans a script statement by statement, and goes on after a fault.
@@ -52,7 +53,7 @@ func (e *Engine) Check(ctx context.Context, pieces []sql.Piece) error {
 	for _, fault := range c.faults {
 		fmt.Fprintln(e.console.stderr(), "error:", fault)
 	}
-	found := fmt.Errorf("found %s", plural(int64(len(c.faults)), "problem", "problems"))
+	found := fmt.Errorf("found %s", wording.Plural(len(c.faults), "problem", "problems"))
 	switch {
 	case ofScript > 0:
 		return WrongUse{found}

@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/plan"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 const (
@@ -161,8 +162,8 @@ func (t *trial) sample(ctx context.Context) error {
 	if s.records == 0 {
 		t.text = "it can be read, and has no record to decode"
 	} else if s.bad == 0 {
-		t.text = fmt.Sprintf("decoded the %s %s", which, plural(s.records, "record", "records"))
-	} else if err := fmt.Errorf("cannot decode %d of the %s %s; the first is %w", s.bad, which, plural(s.records, "record", "records"), s.first); t.forgives {
+		t.text = fmt.Sprintf("decoded the %s %s", which, wording.Plural(s.records, "record", "records"))
+	} else if err := fmt.Errorf("cannot decode %d of the %s %s; the first is %w", s.bad, which, wording.Plural(s.records, "record", "records"), s.first); t.forgives {
 		t.warnings = []string{err.Error()}
 	} else {
 		return err
@@ -222,7 +223,7 @@ func (j checkedJob) tryCheckpoint(ctx context.Context) (f finding) {
 		f.text = fmt.Sprintf("%q is new, and will keep its checkpoint in %s", stored.Job, stored.Home)
 		return f
 	}
-	if f.text = fmt.Sprintf("%q resumes after batch %s", stored.Job, grouped(int64(stored.Batch))); stored.TextChanged {
+	if f.text = fmt.Sprintf("%q resumes after batch %s", stored.Job, wording.Grouped(int64(stored.Batch))); stored.TextChanged {
 		f.text += "; its SQL has changed, and fits the checkpoint"
 	}
 	f.warnings, f.err = j.graph.Fit(stored.Progress)

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/operator/lookup"
 	"github.com/pawl-sql/pawl/internal/plan"
@@ -109,7 +110,7 @@ func (j *job) run(ctx context.Context) error {
 		endLive = j.drawLive()
 	}
 	err = commit.Run(reading, j.protocol, commit.Env{
-		Workers: pool, Observer: progress, Sleep: commit.Sleep, ShowRow: run.ShowRow,
+		Workers: pool, Observer: progress, Sleep: clock.Sleep, ShowRow: run.ShowRow,
 		Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
 	if closed := errors.Join(endLive(), pool.Close(), closeTables(j.protocol)); err == nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
-	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/results"
 )
 
@@ -35,7 +35,7 @@ func (j *job) drawLive() (end func() error) {
 	var drawing sync.WaitGroup
 	drawing.Go(func() {
 		// A large result is drawn less often, so that drawing takes little of the query's time.
-		for pause := redrawEvery; commit.Sleep(ctx, pause) == nil; {
+		for pause := redrawEvery; clock.Sleep(ctx, pause) == nil; {
 			began := time.Now()
 			if text, err := table(); err == nil { // end reports an error that lasts
 				c.showTable(text)

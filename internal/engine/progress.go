@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/monitor"
 	"github.com/pawl-sql/pawl/internal/operator/lookup"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 // progress tells the user what a job is doing. It implements commit.Observer and commit.Monitor.
@@ -68,7 +68,7 @@ func (p *progress) Started(start commit.Start) {
 		if start.TextChanged {
 			change = "; its SQL has changed"
 		}
-		p.console.info("resumed", fmt.Sprintf("%s: resuming job %q after batch %s%s", p.tables, start.Job, grouped(int64(start.Batch)), change),
+		p.console.info("resumed", fmt.Sprintf("%s: resuming job %q after batch %s%s", p.tables, start.Job, wording.Grouped(int64(start.Batch)), change),
 			"pipeline", p.name, "batch", start.Batch, "sql_changed", start.TextChanged)
 	}
 	p.Resumed(start.Batch)
@@ -132,7 +132,7 @@ func (p *progress) draw() {
 	read, now := p.total.Read-p.drawnFor, time.Now()
 	rate := "waiting for input"
 	if p.redraw = nil; read > 0 {
-		rate = grouped(int64(float64(read)/now.Sub(p.drawnAt).Seconds())) + " rows/s"
+		rate = wording.Grouped(int64(float64(read)/now.Sub(p.drawnAt).Seconds())) + " rows/s"
 		p.drawnAt, p.drawnFor = now, p.total.Read
 		p.redraw = time.AfterFunc(4*redrawEvery, p.draw)
 	}
@@ -140,12 +140,12 @@ func (p *progress) draw() {
 }
 
 func (p *progress) counts() string {
-	text := fmt.Sprintf("%s read, %s written", grouped(p.total.Read), grouped(p.total.Written))
+	text := fmt.Sprintf("%s read, %s written", wording.Grouped(p.total.Read), wording.Grouped(p.total.Written))
 	if p.total.DeadLetters > 0 {
-		text += ", " + plural(p.total.DeadLetters, "dead letter", "dead letters")
+		text += ", " + wording.Plural(p.total.DeadLetters, "dead letter", "dead letters")
 	}
 	if p.total.Late > 0 {
-		text += ", " + grouped(p.total.Late) + " late"
+		text += ", " + wording.Grouped(p.total.Late) + " late"
 	}
 	return text
 }
@@ -176,10 +176,10 @@ func (p *progress) end(failure error, stopped bool) {
 			p.console.notice(p.counts())
 		}
 	case p.once:
-		p.console.info("ended", fmt.Sprintf("%s: %s inserted", p.tables, plural(p.total.Written, "row", "rows")), attrs...)
+		p.console.info("ended", fmt.Sprintf("%s: %s inserted", p.tables, wording.Plural(p.total.Written, "row", "rows")), attrs...)
 	default:
 		p.console.info("ended", fmt.Sprintf("%s: %s; %s, in %s and %.2f s (%s rows/s)", p.tables, how, p.counts(),
-			plural(p.batches, "batch", "batches"), took.Seconds(), grouped(int64(float64(p.total.Read)/took.Seconds()))), attrs...)
+			wording.Plural(p.batches, "batch", "batches"), took.Seconds(), wording.Grouped(int64(float64(p.total.Read)/took.Seconds()))), attrs...)
 	}
 }
 
@@ -189,33 +189,18 @@ func (p *progress) showCaches(caches []lookup.Stats) {
 		if p.tables == "" || c.Loads == 0 {
 			continue
 		}
-		size, place := plural(c.Size, "key", "keys"), "in "+grouped((c.Bytes+1023)>>10)+" KiB"
+		size, place := wording.Plural(c.Size, "key", "keys"), "in "+wording.Grouped((c.Bytes+1023)>>10)+" KiB"
 		if c.Full {
-			size = plural(c.Size, "row", "rows")
+			size = wording.Plural(c.Size, "row", "rows")
 		}
 		if c.Spilled {
 			place = "on disk"
 		}
 		if c.Failures > 0 {
-			place += "; " + plural(c.Failures, "failure", "failures")
+			place += "; " + wording.Plural(c.Failures, "failure", "failures")
 		}
 		p.console.info("cache", fmt.Sprintf("%s: cache of %s: %s, %s, %s; %s %s", p.tables, c.Table,
-			plural(c.Hits, "hit", "hits"), plural(c.Misses, "miss", "misses"), plural(c.Loads, "load", "loads"), size, place),
+			wording.Plural(c.Hits, "hit", "hits"), wording.Plural(c.Misses, "miss", "misses"), wording.Plural(c.Loads, "load", "loads"), size, place),
 			"pipeline", p.name, "table", c.Table, "hits", c.Hits, "misses", c.Misses, "loads", c.Loads, "entries", c.Size, "bytes", c.Bytes)
 	}
-}
-
-func plural(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return grouped(n) + " " + many
-}
-
-// grouped writes a count with its thousands set apart.
-func grouped(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }

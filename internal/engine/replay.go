@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/run"
 	"github.com/pawl-sql/pawl/internal/settings"
 	"github.com/pawl-sql/pawl/internal/sql"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 // Replay runs each job of a script, or only one, over the dead letters that it has not replayed yet.
@@ -68,7 +69,7 @@ func (s *survey) replay(ctx context.Context, j *job) error {
 	}
 	err = j.run(ctx)
 	if n := replay.Passed(); n > 0 {
-		e.console.notice(fmt.Sprintf("passed over %s whose replay_from is NULL, since a replay would repeat or reorder rows", plural(int64(n), "dead letter", "dead letters")))
+		e.console.notice(fmt.Sprintf("passed over %s whose replay_from is NULL, since a replay would repeat or reorder rows", wording.Plural(int64(n), "dead letter", "dead letters")))
 	}
 	return err
 }

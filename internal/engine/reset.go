@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/run"
 	"github.com/pawl-sql/pawl/internal/sql"
 	"github.com/pawl-sql/pawl/internal/suggest"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 // The choices for the state of a job that is moved.
@@ -246,6 +247,6 @@ func (s *shift) add(table string, before, after []connector.Standing) {
 	if moved == 0 {
 		s.lines = append(s.lines, table+": it is there already")
 	} else if moved > shownSplits {
-		s.lines = append(s.lines, fmt.Sprintf("%s: and %s more", table, grouped(int64(moved-shownSplits))))
+		s.lines = append(s.lines, fmt.Sprintf("%s: and %s more", table, wording.Grouped(int64(moved-shownSplits))))
 	}
 }

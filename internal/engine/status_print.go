@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/pawl-sql/pawl/internal/results"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 // shownSplits is the most splits of one table that are listed for people.
@@ -61,7 +62,7 @@ func (s JobStatus) print(w io.Writer) {
 	if s.Batch == 0 {
 		fmt.Fprintln(w, "  commit\tnone yet")
 	} else {
-		fmt.Fprintf(w, "  commit\tbatch %s at %s, %v ago\n", grouped(int64(s.Batch)), moment(s.LastCommit), max(time.Since(s.LastCommit), 0).Round(time.Second))
+		fmt.Fprintf(w, "  commit\tbatch %s at %s, %v ago\n", wording.Grouped(int64(s.Batch)), moment(s.LastCommit), max(time.Since(s.LastCommit), 0).Round(time.Second))
 	}
 	if s.SQLChanged {
 		fmt.Fprintln(w, "  script\tits SQL has changed since that commit")
@@ -99,13 +100,15 @@ func (s SourceStatus) print(w io.Writer) {
 		}
 	}
 	if len(splits) > 1 {
-		fmt.Fprintf(w, "  %s\tall %s\t\t%s\n", s.Table, grouped(int64(len(splits))), amount(total, splits[0].Unit))
+		fmt.Fprintf(w, "  %s\tall %s\t\t%s\n", s.Table, wording.Grouped(int64(len(splits))), amount(total, splits[0].Unit))
 	}
 }
 
 func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
-func amount(n int64, unit string) string { return plural(n, strings.TrimSuffix(unit, "s"), unit) }
+func amount(n int64, unit string) string {
+	return wording.Plural(n, strings.TrimSuffix(unit, "s"), unit)
+}
 
 // plainly quotes a name, such as a file's, that would disturb a terminal.
 func plainly(name string) string {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/fixture"
 	"github.com/pawl-sql/pawl/internal/plan"
@@ -56,7 +57,7 @@ func (e *Engine) Test(ctx context.Context, statements []sql.Statement, test Test
 		}
 		workers := &testWorkers{Pool: run.NewPool(graph), world: world, now: test.Now}
 		err = commit.Run(ctx, job, commit.Env{
-			Workers: workers, Observer: workers, Sleep: commit.Sleep, ShowRow: run.ShowRow, Random: rand.New(rand.NewPCG(0, 0)),
+			Workers: workers, Observer: workers, Sleep: clock.Sleep, ShowRow: run.ShowRow, Random: rand.New(rand.NewPCG(0, 0)),
 		})
 		if err := errors.Join(err, workers.Close(), ctx.Err()); err != nil {
 			return false, err

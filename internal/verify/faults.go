@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/commit"
 )
 
@@ -92,7 +93,7 @@ func (t *Trial) Pause(ctx context.Context, d time.Duration) error {
 		return err
 	}
 	t.current.signal(syscall.SIGSTOP)
-	if err := commit.Sleep(ctx, d); err != nil {
+	if err := clock.Sleep(ctx, d); err != nil {
 		return err
 	}
 	t.current.signal(syscall.SIGCONT)
@@ -131,7 +132,7 @@ func (t *Trial) awaitMoment(ctx context.Context) error {
 }
 
 func (t *Trial) sleepWithin(ctx context.Context, d time.Duration) error {
-	return commit.Sleep(ctx, time.Duration(t.random.Float64()*float64(d)))
+	return clock.Sleep(ctx, time.Duration(t.random.Float64()*float64(d)))
 }
 
 func (t *Trial) start(end, rate int64) (err error) {

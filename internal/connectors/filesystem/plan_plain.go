@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/format"
 )
 
@@ -176,7 +177,7 @@ func (p *plainPlanner) isWhole(ctx context.Context, last []byte) (bool, error) {
 		return true, nil
 	}
 	if p.Bounded() {
-		if err := sleep(ctx, time.Until(p.quietAt())); err != nil {
+		if err := clock.Sleep(ctx, time.Until(p.quietAt())); err != nil {
 			return false, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/format"
 	"github.com/pawl-sql/pawl/internal/format/parquet"
 )
@@ -172,18 +173,9 @@ func (s *source) Wait(ctx context.Context, at connector.Offsets) error {
 		if due, err := s.due(at); err != nil || len(due) > 0 || len(s.vanished(at)) > 0 {
 			return err
 		}
-		if err := sleep(ctx, time.Until(s.listedAt.Add(s.interval))); err != nil {
+		if err := clock.Sleep(ctx, time.Until(s.listedAt.Add(s.interval))); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

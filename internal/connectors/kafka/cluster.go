@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // cluster is a set of connections, made when first needed.
@@ -156,7 +158,7 @@ func (c *cluster) await(ctx context.Context, topic string, create bool) (found [
 	const patience = 5 * time.Second
 	for began := time.Now(); ; {
 		found, err = c.metadata(ctx, []string{topic}, create, nil)
-		if !errors.Is(err, errNoTopic) || time.Since(began) > patience || sleep(ctx, 20*time.Millisecond) != nil {
+		if !errors.Is(err, errNoTopic) || time.Since(began) > patience || clock.Sleep(ctx, 20*time.Millisecond) != nil {
 			return found, err
 		}
 	}

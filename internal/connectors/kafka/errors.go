@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // classify gives the failure of a request the class that tells the engine what to do.
@@ -74,17 +75,8 @@ func whileBusy(ctx context.Context, patience time.Duration, request func() error
 		if !isBusy(err) || waited > patience {
 			return err
 		}
-		if err := sleep(ctx, min(500*time.Microsecond+waited/4, 200*time.Millisecond)); err != nil {
+		if err := clock.Sleep(ctx, min(500*time.Microsecond+waited/4, 200*time.Millisecond)); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // store is a cluster with its checkpoint topic.
@@ -97,7 +98,7 @@ func (l *ledger) deferToOwner(ctx context.Context, next func(connector.Checkpoin
 		if err != nil || !l.fenced || stored.Epoch != l.version.Epoch || time.Since(began) > grace {
 			return err
 		}
-		if err := sleep(ctx, step); err != nil {
+		if err := clock.Sleep(ctx, step); err != nil {
 			return err
 		}
 	}

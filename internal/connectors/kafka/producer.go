@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // producer is one epoch of a transactional id. After any failure it is dropped, and a new epoch
@@ -69,7 +70,7 @@ func (p *producer) commit(ctx context.Context, l load) error {
 		return err
 	}
 	// A pause that a quota has imposed must not count against this transaction's time.
-	if err := sleep(ctx, p.cluster.quota.left()); err != nil {
+	if err := clock.Sleep(ctx, p.cluster.quota.left()); err != nil {
 		return err
 	}
 	if err := p.begin(ctx, l); err != nil {

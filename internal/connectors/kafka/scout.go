@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // scout plans for workers in other processes, which fetch their own records. It asks only where
@@ -58,7 +59,7 @@ func (sc *scout) look(ctx context.Context) (found bool, err error) {
 // wait returns when there is input or a failure, which the next plan then meets.
 func (sc *scout) wait(ctx context.Context) {
 	for pause := firstPoll; ; pause = min(2*pause, longestPoll) {
-		if found, err := sc.look(ctx); found || err != nil || sleep(ctx, pause) != nil {
+		if found, err := sc.look(ctx); found || err != nil || clock.Sleep(ctx, pause) != nil {
 			return
 		}
 	}
