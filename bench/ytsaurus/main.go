@@ -95,4 +95,11 @@ func runSections(chosen []string) error {
 	return nil
 }
 
+func runs() string {
+	if *rounds == 1 {
+		return "one run"
+	}
+	return fmt.Sprint(*rounds, " runs")
+}
+
 func scaled(n int64) int64 { return max(int64(float64(n)**scale), 1) }

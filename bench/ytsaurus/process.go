@@ -74,12 +74,13 @@ func procField(pid int, file, mark string, index int) float64 {
 	return math.NaN()
 }
 
-func cpuSecondsOf(pid int) float64 {
+// statSeconds returns the CPU time in a process's or a thread's stat file.
+func statSeconds(pid int, file string) float64 {
 	const user, system, ticksPerSecond = 11, 12, 100
-	return (procField(pid, "stat", ") ", user) + procField(pid, "stat", ") ", system)) / ticksPerSecond
+	return (procField(pid, file, ") ", user) + procField(pid, file, ") ", system)) / ticksPerSecond
 }
 
-func (c *cluster) cpuSeconds() float64 { return cpuSecondsOf(c.pid) }
+func (c *cluster) cpuSeconds() float64 { return statSeconds(c.pid, "stat") }
 
 // process is a descendant of another. The command line of one that has ended is empty.
 type process struct{ pid, parent int }
@@ -87,6 +88,18 @@ type process struct{ pid, parent int }
 func (p process) commandLine() string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid))
 	return string(text)
+}
+
+// cpuSeconds leaves out a JVM's compilers, which are busy only while it is young.
+func (p process) cpuSeconds() float64 {
+	seconds := statSeconds(p.pid, "stat")
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", p.pid))
+	for _, thread := range threads {
+		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/comm", p.pid, thread.Name())); strings.Contains(string(name), "CompilerThre") {
+			seconds -= statSeconds(p.pid, "task/"+thread.Name()+"/stat")
+		}
+	}
+	return seconds
 }
 
 func (p process) openFiles() int {

@@ -217,9 +217,9 @@ func (s *session) cpu() (used cpuSplit) {
 	all := family(s.driver.Process.Pid)
 	for _, p := range all {
 		if slices.ContainsFunc(all, func(host process) bool { return (host.pid == p.pid || host.parent == p.pid) && host.isHost() }) {
-			used.executors += cpuSecondsOf(p.pid)
+			used.executors += p.cpuSeconds()
 		} else {
-			used.driver += cpuSecondsOf(p.pid)
+			used.driver += p.cpuSeconds()
 		}
 	}
 	return used

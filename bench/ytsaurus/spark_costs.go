@@ -80,7 +80,7 @@ func (k *costs) batches(ctx context.Context, r *report) error {
 			each([]float64{local, spark, spark - local, median(driverCPU)}, milliseconds)...))
 	}
 	r.say("### Time added to a batch")
-	r.say("From one commit to the next, with %d rows in a batch: medians over %d runs of about %d batches.", batchRows, *rounds, drill.Orders/batchRows)
+	r.say("From one commit to the next, with %d rows in a batch: medians over %s of about %d batches.", batchRows, runs(), drill.Orders/batchRows)
 	r.table(table)
 	return nil
 }
@@ -90,7 +90,7 @@ func milliseconds(seconds float64) string { return number(1000 * seconds) }
 // lookupQuery gives each row one of so many keys, at random as far as partitions go.
 func lookupQuery(name string, keys int64, shuffle bool) query {
 	return query{name, fmt.Sprintf(`SELECT /*+ LOOKUP('table' = 'k', 'shuffle' = '%t') */ s.id, s.text
-		FROM (SELECT id, text, MOD(MOD(id * id, 2147483647), %d) AS wanted, PROCTIME() AS pt FROM source) AS s
+		FROM (SELECT id, text, MOD(MOD(id * id, 1000003), %d) AS wanted, PROCTIME() AS pt FROM source) AS s
 		JOIN known FOR SYSTEM_TIME AS OF s.pt AS k ON s.wanted = k.id`, shuffle, keys)}
 }
 
@@ -113,7 +113,7 @@ func (k *costs) lookups(ctx context.Context, r *report) error {
 		session *session
 		shuffle bool
 	}{{"Local", k.local, false}, {"On Spark", k.spark, true}, {"On Spark", k.spark, false}} {
-		var runs []outcome
+		var outcomes []outcome
 		for round := range *rounds {
 			j := job{lookupQuery(fmt.Sprintf("lookup%d-%d", i, round), keys, way.shuffle), drill.ExactlyOnce, executors}
 			got, err := way.session.drain(ctx, j, known+k.script(j, sourceQueue), rows)
@@ -124,9 +124,9 @@ func (k *costs) lookups(ctx context.Context, r *report) error {
 				return err
 			}
 			k.settle()
-			runs = append(runs, got)
+			outcomes = append(outcomes, got)
 		}
-		middle := func(of func(outcome) float64) float64 { return median(each(runs, of)) }
+		middle := func(of func(outcome) float64) float64 { return median(each(outcomes, of)) }
 		perRow, shuffle, job := middle(func(o outcome) float64 { return o.cpu.executors })/float64(rows), "No", &k.model.jobs[0]
 		if way.shuffle {
 			shuffle, job = "Yes", &k.model.jobs[1]
@@ -143,7 +143,7 @@ func (k *costs) lookups(ctx context.Context, r *report) error {
 			number(middle(func(o outcome) float64 { return float64(rows) / o.Ended.Sub(o.Began).Seconds() })), cpu})
 	}
 	r.say("### Caches and the shuffle")
-	r.say("%s rows of %s bytes look up %s keys through a partial cache that starts empty and has room for all: medians of %d runs.", count(rows), count(rowBytes), count(keys), *rounds)
+	r.say("%s rows of %s bytes look up %s keys through a partial cache that starts empty and has room for all: medians of %s.", count(rows), count(rowBytes), count(keys), runs())
 	r.table(table)
 	// Rows for a worker of the same executor do not go through Spark.
 	crossing, extra := rowBytes*(1-1.0/executors), k.model.jobs[1].perRow-k.model.jobs[0].perRow
@@ -177,7 +177,7 @@ func (k *costs) recovery(ctx context.Context, r *report) error {
 		return fmt.Sprintf("%s (%s–%s)", number(median(seconds)), number(slices.Min(seconds)), number(slices.Max(seconds)))
 	}
 	r.say("### Losing an executor")
-	r.say("An executor gets `SIGKILL` while a `GROUP BY` writes. Seconds: the median of %d kills, with the least and the most.", *rounds)
+	r.say("An executor gets `SIGKILL` while a `GROUP BY` writes. Seconds: the median of %s, with the least and the most.", runs())
 	r.table([][]string{{"Longest time between two commits", "Until Pawl runs on a new executor"}, {spread(pauses), spread(replacements)}})
 	return nil
 }
