@@ -123,3 +123,46 @@ func TestMovingFencesARun(t *testing.T) {
 		t.Errorf("the old run went on, and exited %d:\n%s", code, old.Stderr())
 	}
 }
+
+func TestAReplayedLetterStaysReplayedThroughEdits(t *testing.T) {
+	s := newShop(t, "")
+	script := func(table, path, value string) {
+		s.write("job.sql", fmt.Sprintf(`CREATE TABLE %s (v STRING) WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = 'csv');
+CREATE TABLE steady (v INT) WITH ('connector' = 'filesystem', 'path' = 'steady', 'format' = 'csv');
+CREATE TABLE copies (v INT); SET 'pawl.dead-letter.table' = 'letters';
+INSERT INTO copies SELECT CAST(%s AS INT) FROM %[1]s UNION ALL SELECT v FROM steady;`, table, path, value))
+	}
+	s.write("steady/1.csv", "0\n")
+	for i, edit := range [][2]string{{"monthly", "january"}, {"monthly", "february"}, {"renamed", "february"}, {"renamed", "january"}} {
+		s.write(fmt.Sprintf("%s/%d.csv", edit[1], i), fmt.Sprintf("#%d\n", i+1))
+		script(edit[0], edit[1], "v")
+		clitest.Run(t, s.folder, "run", "job.sql")
+		script(edit[0], edit[1], "TRIM('#' FROM v)")
+		clitest.Run(t, s.folder, "replay", "job.sql")
+		if got, want := strings.Join(s.query("SELECT * FROM copies"), ""), "01234"[:i+2]; got != want {
+			t.Fatalf("with %s at %s the copies are %s, want %s", edit[0], edit[1], got, want)
+		}
+	}
+	for how, want := range map[string]string{"--to-start": "a later replay repeats", "--forget": "even those replayed before"} {
+		p := clitest.Start(t, s.folder, "reset", "job.sql", how)
+		if p.Wait() != 2 || !strings.Contains(p.Stdout(), want) {
+			t.Errorf("%s did not say %q:\n%s", how, want, p.Stdout())
+		}
+	}
+}
+
+func TestATableWithoutTheReplayColumnsTakesLettersAndSaysWhatToDo(t *testing.T) {
+	s := newShop(t, "")
+	s.write("job.sql", `CREATE TABLE orders (id INT) WITH ('connector' = 'filesystem', 'path' = 'orders', 'format' = 'csv'); CREATE TABLE copies (id INT);
+CREATE TABLE letters (job STRING, source STRING, `+"`position` BIGINT, `raw`"+` BYTES, reason STRING, failed_at TIMESTAMP_LTZ(3));
+SET 'pawl.dead-letter.table' = 'letters'; INSERT INTO copies SELECT * FROM orders;`)
+	s.write("orders/1.csv", "1\nx\n")
+	clitest.Run(t, s.folder, "run", "job.sql")
+	if got := strings.Join(s.query("SELECT `position` FROM letters"), " "); got != "2" {
+		t.Errorf("the letters are of lines %s", got)
+	}
+	p := clitest.Start(t, s.folder, "replay", "job.sql")
+	if p.Wait() != 2 || !strings.Contains(p.Stderr(), "no column replay_from, replay_into. For later letters, give") {
+		t.Errorf("the replay said:\n%s", p.Stderr())
+	}
+}

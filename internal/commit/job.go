@@ -38,6 +38,8 @@ type Source struct {
 	Detour string
 	// key is what its offsets are stored under.
 	key string
+	// namesake is set if an earlier source has the same Table, as when a hint changes its options.
+	namesake bool
 }
 
 // Sink is one of a job's sinks.

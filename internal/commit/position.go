@@ -28,14 +28,26 @@ type position struct {
 }
 
 func (p position) offsets(source Source) connector.Offsets {
-	return connector.Offsets(p.Offsets[source.offsetsKey()])
+	for _, key := range source.offsetsKeys() {
+		if offsets, stored := p.Offsets[key]; stored {
+			return connector.Offsets(offsets)
+		}
+	}
+	return nil
 }
 
-func (s Source) offsetsKey() string {
+// offsetsKeys returns all that the source's offsets are stored under; the first that is there counts.
+// A detour finds its records by the table's name, so its offsets must follow that name to another
+// path or topic, as well as the source to another name.
+func (s Source) offsetsKeys() []string {
 	if s.Detour == "" {
-		return s.key
+		return []string{s.key}
 	}
-	return s.key + " by way of " + s.Detour
+	way := " by way of " + s.Detour
+	if s.namesake {
+		return []string{s.key + way}
+	}
+	return []string{"table " + s.Table + way, s.key + way}
 }
 
 func (p position) hasParcels() bool {
@@ -56,12 +68,14 @@ func (p position) advanced(sources []Source, moves ...[]connector.Offsets) byNam
 			if len(changes) == 0 {
 				continue
 			}
-			key, offsets := sources[i].offsetsKey(), byName[[]byte]{}
-			maps.Copy(offsets, all[key])
+			offsets := byName[[]byte]{}
+			maps.Copy(offsets, position{Offsets: all}.offsets(sources[i]))
 			maps.Copy(offsets, changes)
 			maps.DeleteFunc(offsets, func(_ string, offset []byte) bool { return offset == nil })
-			if all[key] = offsets; len(offsets) == 0 {
-				delete(all, key)
+			for _, key := range sources[i].offsetsKeys() {
+				if all[key] = offsets; len(offsets) == 0 {
+					delete(all, key)
+				}
 			}
 		}
 	}

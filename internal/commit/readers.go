@@ -68,7 +68,9 @@ func (p position) keySources(sources []Source) {
 			}
 		}
 	}
+	named := map[string]bool{}
 	for i, source := range sources {
+		sources[i].namesake, named[source.Table] = named[source.Table], true
 		if keys[i] == "" {
 			keys[i] = p.newKey(source, taken)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/run"
+	"github.com/pawl-sql/pawl/internal/settings"
 	"github.com/pawl-sql/pawl/internal/sql"
 	"github.com/pawl-sql/pawl/internal/suggest"
 	"github.com/pawl-sql/pawl/internal/wording"
@@ -21,6 +22,8 @@ const (
 	KeepState = "keep"
 	DropState = "drop"
 )
+
+const leaveLetters = "To leave them behind, give '" + settings.DeadLetterTable + "' a new table."
 
 // Reset is what pawl reset is asked to do.
 type Reset struct {
@@ -90,6 +93,9 @@ func (e *Engine) forget(ctx context.Context, j *job, stored commit.Stored, refus
 		"Its position and its state are deleted. The next run starts as a new job does, or at its consumer if it has one.",
 		fmt.Sprintf("The rows in %s stay, so whatever is read again is written again.", strings.Join(j.sinkNames(), ", ")),
 	}
+	if j.planned.DeadLetters != nil {
+		effects = append(effects, "Its dead letters stay, and a later replay takes them all, even those replayed before. "+leaveLetters)
+	}
 	switch {
 	case refusal != nil:
 		effects = append(effects, "A run of this script refuses what is stored: "+refusal.Error())
@@ -139,6 +145,9 @@ func (r Reset) choose(ctx context.Context, j *job, stored commit.Stored) (to com
 	effects = all.lines
 	if all.repeats {
 		effects = append(effects, fmt.Sprintf("What is read again is written again to %s: a table with a primary key replaces its rows, and any other gets them twice.", strings.Join(j.sinkNames(), ", ")))
+	}
+	if all.repeats && j.planned.DeadLetters != nil {
+		effects = append(effects, "Dead letters not yet replayed stay, and a later replay repeats those whose records are read again. "+leaveLetters)
 	}
 	if all.skips {
 		effects = append(effects, "What is skipped is never written, and becomes no dead letter.")

@@ -58,7 +58,9 @@ func NewReplay(job *plan.Job, from connector.Connector, table connector.Table) (
 		missing = slices.DeleteFunc(missing, func(name string) bool { return name == f.Name })
 	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("the letters in table %s cannot be replayed, because it has no column %s", table.Name, strings.Join(missing, ", "))
+		return nil, fmt.Errorf("the letters in table %s cannot be replayed, because it has no column %s. "+
+			"For later letters, give '%s' a new table with these columns, or a name that is not declared; "+
+			"to recover earlier ones, mend their records and feed them to the source again", table.Name, strings.Join(missing, ", "), settings.DeadLetterTable)
 	}
 	noOffsets := fmt.Errorf("the letters in table %s cannot be replayed, because it has no offsets to tell new ones by; keep dead letters in a queue, a topic, a stream or files", table.Name)
 	if from.NewSource == nil {
