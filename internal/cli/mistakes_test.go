@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
@@ -128,26 +127,9 @@ func TestOrdinaryMistakes(t *testing.T) {
 	}
 }
 
-// silentAddress returns a port that the test holds, and on which nothing listens.
-func silentAddress(t *testing.T) string {
-	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = syscall.Close(socket) })
-	if err := syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
-		t.Fatal(err)
-	}
-	bound, err := syscall.Getsockname(socket)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return fmt.Sprint("127.0.0.1:", bound.(*syscall.SockaddrInet4).Port)
-}
-
 func TestAServerThatIsDown(t *testing.T) {
 	const script = "SET 'pawl.retry.timeout' = '100 ms'; CREATE TABLE t (id INT) WITH ('connector' = OPTIONS); TABLE t"
-	address := silentAddress(t)
+	address := testserver.RefusingAddress(t)
 	for name, options := range map[string]string{
 		"PostgreSQL": "'jdbc', 'url' = 'jdbc:postgresql://%s/shop', 'table-name' = 't'",
 		"MySQL":      "'jdbc', 'url' = 'jdbc:mysql://%s/shop', 'table-name' = 't'",

@@ -39,17 +39,21 @@ func scriptCommand(command *cobra.Command, use func(*engine.Engine, []sql.Statem
 	}
 	command.Args = oneScript
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		text, err := scriptFile(args[0])
-		if err != nil {
-			return err
-		}
-		statements, err := sql.Parse(args[0], text)
+		statements, err := parseScript(args[0])
 		if err != nil {
 			return err
 		}
 		return flags.with(func(e *engine.Engine) error { return use(e, statements) })
 	}
 	return command
+}
+
+func parseScript(path string) ([]sql.Statement, error) {
+	text, err := scriptFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return sql.Parse(path, text)
 }
 
 func oneScript(command *cobra.Command, args []string) error {

@@ -31,11 +31,7 @@ func testCommand() *cobra.Command {
 	now := command.Flags().String("now", "2025-01-01 00:00:00", "the `TIME` of NOW() and PROCTIME(), in UTC unless it says otherwise")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		test := engine.Test{Update: *update}
-		text, err := scriptFile(args[0])
-		if err != nil {
-			return err
-		}
-		statements, err := sql.Parse(args[0], text)
+		statements, err := parseScript(args[0])
 		if err != nil {
 			return err
 		}

@@ -231,25 +231,3 @@ func (s *Server) postGuard() (err error) {
 const nobody = 65534
 
 func (spec Spec) dropsRoot() bool { return spec.Unprivileged && os.Geteuid() == 0 }
-
-// FreeAddress returns a loopback address on which nothing listens.
-func FreeAddress() (string, error) {
-	ports, err := freePorts(1)
-	if err != nil {
-		return "", err
-	}
-	return "127.0.0.1:" + strconv.Itoa(ports[0]), nil
-}
-
-func freePorts(count int) ([]int, error) {
-	ports := make([]int, count)
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports, nil
-}

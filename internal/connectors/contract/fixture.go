@@ -41,6 +41,15 @@ func (f Fixture) With(options ...string) Fixture {
 	return f
 }
 
+// WithClause returns what stands in the parentheses of the table's WITH.
+func (f Fixture) WithClause() string {
+	clause := "'connector' = '" + f.Connector.Name + "'"
+	for name, value := range f.Given {
+		clause += ", '" + name + "' = '" + value + "'"
+	}
+	return clause
+}
+
 // Declared returns the table with its options.
 func (f Fixture) Declared() connector.Table {
 	var err error

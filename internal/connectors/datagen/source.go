@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 const (
@@ -124,12 +125,7 @@ func (s *source) Wait(ctx context.Context, offsets connector.Offsets) error {
 		return err
 	}
 	ticks := math.Floor(float64(at.Next-s.base) * float64(time.Second/tick) / float64(s.rate))
-	select {
-	case <-time.After(time.Until(s.since.Add(time.Duration(ticks) * tick))):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return clock.Sleep(ctx, time.Until(s.since.Add(time.Duration(ticks)*tick)))
 }
 
 func (s *source) Read(ctx context.Context, span connector.Span, out connector.Output) ([]byte, error) {

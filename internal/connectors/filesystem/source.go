@@ -179,3 +179,6 @@ func (s *source) Wait(ctx context.Context, at connector.Offsets) error {
 	}
 	return nil
 }
+
+// BacklogUnit tells the metrics what the Backlog of a file counts.
+func (*source) BacklogUnit() string { return "bytes" }

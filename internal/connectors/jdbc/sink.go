@@ -59,6 +59,9 @@ func (s *sink) Changes() connector.ChangeMode {
 	return connector.InsertOnly
 }
 
+// Check implements connector.Checker. The table must exist, so Prepare creates nothing.
+func (s *sink) Check(ctx context.Context) (bool, error) { return true, s.Prepare(ctx) }
+
 func (s *sink) Prepare(ctx context.Context) error {
 	_, err := s.layoutAt(ctx, 0)
 	return err

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,8 +69,6 @@ func TestSecurity(t *testing.T) {
 		shows(t, f.rows(), slices.Repeat([]string{`0 "n"`}, rows)...)
 	}
 
-	closed := must(net.Listen("tcp", "127.0.0.1:0"))
-	check(t, closed.Close())
 	for _, c := range []struct {
 		says    string
 		lasting bool
@@ -85,7 +82,7 @@ func TestSecurity(t *testing.T) {
 		{"password incorrect", true, good(trustStore+".location", trusted)},
 		{"keytool", true, good(trustStore+".location", file("old.jks", []byte("\xfe\xed\xfe\xed")))},
 		{"TLS", false, []string{serversOption, broker.Secure}},
-		{"connection refused", false, []string{serversOption, closed.Addr().String()}},
+		{"connection refused", false, []string{serversOption, testserver.RefusingAddress(t)}},
 	} {
 		_, _, err := p.plain(idAndName).with(c.options...).reader(nil).Next()
 		failsWith(t, err, c.says)

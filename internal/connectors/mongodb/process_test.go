@@ -13,14 +13,6 @@ import (
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
 
-func (f fixture) options() string {
-	with := "'connector' = 'mongodb'"
-	for name, value := range f.Given {
-		with += fmt.Sprintf(", '%s' = '%s'", name, value)
-	}
-	return with
-}
-
 func TestProcess(t *testing.T) {
 	server := replicaSet(t)
 	relay := must(testserver.NewRelay(testserver.Framing{}, server.Address()))
@@ -31,7 +23,7 @@ func TestProcess(t *testing.T) {
 		New: func(t *testing.T, table connector.Table) process.Table {
 			f := declare(t, table)
 			return process.Table{
-				With: f.with("uri", uri(testserver.MongoDBLogin, relay.Address())+"&timeoutMS=4000").options(),
+				With: f.with("uri", uri(testserver.MongoDBLogin, relay.Address())+"&timeoutMS=4000").WithClause(),
 				Rows: func() (rows []string) {
 					for _, line := range contract.Lines(f.Rows()...) {
 						rows = append(rows, strings.Replace(line, " ", ",", 1))
@@ -50,7 +42,7 @@ CREATE TABLE numbers (a INT) WITH ('connector' = 'datagen', 'fields.a.kind' = 's
 CREATE TABLE copies (a INT) WITH (%s, 'sink.buffer-flush.max-rows' = '100', 'sink.delivery-guarantee' = 'at-least-once');
 SET 'pawl.dead-letter.table' = 'rejects';
 INSERT INTO copies SELECT * FROM numbers;
-SELECT reason FROM rejects;`, f.options())
+SELECT reason FROM rejects;`, f.WithClause())
 	letters := clitest.Run(t, t.TempDir(), "sql", "--until-drained", "--format", "jsonl", "-e", script)
 	if strings.Count(letters, "failed validation") != 1 {
 		t.Errorf("the dead letters are:\n%s", letters)

@@ -11,7 +11,7 @@ import (
 
 func TestVerify(t *testing.T) {
 	f := create(t, contract.DDL(integer))
-	process.Verify(t, f.options(), func() []string {
+	process.Verify(t, f.WithClause(), func() []string {
 		names := must(f.db.ListCollectionNames(t.Context(), bson.D{}))
 		for _, bookkeeping := range []string{"_pawl_checkpoints", "_pawl_blobs"} {
 			var ids []string

@@ -8,7 +8,7 @@ import (
 )
 
 func TestOperating(t *testing.T) {
-	stream := func() string { return create(t, single(t), contract.DDL(text), "command", "xadd").options() }
+	stream := func() string { return create(t, single(t), contract.DDL(text), "command", "xadd").WithClause() }
 	events := stream()
 	process.Queue{Write: events, Read: events, Letters: stream(), Timed: true}.Test(t)
 }

@@ -14,14 +14,6 @@ import (
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
 
-func (f fixture) options() string {
-	with := "'connector' = 'redis'"
-	for name, value := range f.Given {
-		with += fmt.Sprintf(", '%s' = '%s'", name, value)
-	}
-	return with
-}
-
 func TestProcess(t *testing.T) {
 	server := single(t)
 	relay := must(testserver.NewRelay(testserver.Framing{}, server.Address()))
@@ -32,10 +24,10 @@ func TestProcess(t *testing.T) {
 		Commits: func(request []byte) bool { return bytes.Contains(request, []byte("\r\nEVAL\r\n")) },
 		New: func(t *testing.T, table connector.Table) process.Table {
 			if table.PrimaryKey == nil {
-				return process.Table{With: create(t, server, table, "command", "xadd", "port", port).options()}
+				return process.Table{With: create(t, server, table, "command", "xadd", "port", port).WithClause()}
 			}
 			f := create(t, server, table, "command", "set", "port", port)
-			return process.Table{With: f.options(), Rows: func() (rows []string) {
+			return process.Table{With: f.WithClause(), Rows: func() (rows []string) {
 				fresh := create(t, server, table) // the server may have restarted
 				fresh.prefix = f.prefix
 				for _, key := range fresh.keys() {
@@ -59,7 +51,7 @@ CREATE TABLE orders (id INT, pt AS PROCTIME()) WITH ('connector' = 'datagen', 'f
 SET 'pawl.dead-letter.table' = 'rejects';
 INSERT INTO counts SELECT COALESCE(t.tier, 'taken'), 'orders', COUNT(*) FROM orders o
   LEFT JOIN tiers FOR SYSTEM_TIME AS OF o.pt t ON t.name = 'tiers' AND t.id = o.id GROUP BY COALESCE(t.tier, 'taken');
-SELECT reason FROM rejects;`, f.options())
+SELECT reason FROM rejects;`, f.WithClause())
 	letters := clitest.Run(t, t.TempDir(), "sql", "--until-drained", "--format", "jsonl", "-e", script)
 	if strings.Count(letters, "holds a string") != 1 {
 		t.Errorf("the dead letters are:\n%s", letters)
@@ -70,7 +62,7 @@ SELECT reason FROM rejects;`, f.options())
 func TestAJobOverAnEmptyStreamEndsAndResumes(t *testing.T) {
 	f, folder := create(t, single(t), contract.DDL(integer), "command", "xread", "scan.startup.mode", "latest-offset"), t.TempDir()
 	run := func() string {
-		return clitest.Run(t, folder, "sql", "--until-drained", "-e", "CREATE TABLE s (a INT) WITH ("+f.options()+");"+
+		return clitest.Run(t, folder, "sql", "--until-drained", "-e", "CREATE TABLE s (a INT) WITH ("+f.WithClause()+");"+
 			"CREATE TABLE p (a INT) WITH ('connector' = 'print'); INSERT INTO p SELECT * FROM s")
 	}
 	contract.Same(t, []string{run()}, "")

@@ -13,7 +13,7 @@ func TestVerify(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			f := create(t, server(t), contract.DDL(text, text), "command", "set", "redis-mode", mode, "ttl", "1")
 			f.do("SET", "@own", "value")
-			process.Verify(t, f.options(), func() []string {
+			process.Verify(t, f.WithClause(), func() []string {
 				return append(f.keys(), must(f.do("KEYS", "_pawl:*").AsStrSlice())...)
 			})
 		})

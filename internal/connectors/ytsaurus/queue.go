@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/yt/api"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/rpc"
@@ -183,10 +184,8 @@ func (s *source) pullOnce(ctx context.Context, from position, options api.PullOp
 
 func (s *source) Wait(ctx context.Context, at connector.Offsets) error {
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return err
 		}
 		table, err := s.describe(ctx, lastPoll)
 		if err != nil || len(table.Schema.Keys()) > 0 || table.Tablets != len(at) {
