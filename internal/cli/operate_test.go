@@ -166,3 +166,17 @@ SET 'pawl.dead-letter.table' = 'letters'; INSERT INTO copies SELECT * FROM order
 		t.Errorf("the replay said:\n%s", p.Stderr())
 	}
 }
+
+func TestCheckKnowsThatADroppedSinkTakesItsJobAlong(t *testing.T) {
+	s := newShop(t, "")
+	s.write("job.sql", "CREATE TABLE first (id INT); CREATE TABLE copies (id INT); INSERT INTO first VALUES (1); INSERT INTO copies SELECT * FROM first;")
+	clitest.Run(t, s.folder, "run", "job.sql", "--until-drained")
+	s.write("job.sql", "CREATE TABLE other (id INT); DROP TABLE copies; CREATE TABLE copies (id INT); INSERT INTO copies SELECT * FROM other;")
+	if said := clitest.Run(t, s.folder, "check", "job.sql"); !strings.Contains(said, "starts from the beginning") {
+		t.Errorf("the check said:\n%s", said)
+	}
+	if got := strings.Join(s.query("SELECT * FROM copies"), " "); got != "1" {
+		t.Errorf("after the check the copies are %q", got)
+	}
+	clitest.Run(t, s.folder, "run", "job.sql", "--until-drained")
+}

@@ -21,6 +21,7 @@ type checker struct {
 	// broken are the tables and views that a fault left uncreated. Missing them is no further fault.
 	broken  []string
 	creates []*plan.CreateStored
+	dropped []string
 	jobs    []checkedJob
 	trials  []*trial
 	// used are the tables of the statement being planned.
@@ -32,6 +33,8 @@ type checkedJob struct {
 	at sql.Pos
 	// trials are those of its statement.
 	trials []*trial
+	// afresh is set if the script first drops all that the job writes, and its checkpoint with that.
+	afresh bool
 }
 
 // Check prints all the problems of a script, and tries its tables and checkpoints. It creates and
@@ -88,6 +91,8 @@ func (c *checker) plan(statement sql.Statement, stray bool) {
 		switch action := action.(type) {
 		case *plan.CreateStored:
 			c.creates = append(c.creates, action)
+		case *plan.DropStored:
+			c.dropped = append(c.dropped, action.Name)
 		case *plan.Job:
 			j, err := c.engine.newJob(action)
 			if err == nil && !stray && !j.protocol.Once {
@@ -96,7 +101,7 @@ func (c *checker) plan(statement sql.Statement, stray bool) {
 					earlier = append(earlier, other.protocol)
 				}
 				if err = refuseSharedName(earlier, j.protocol); err == nil {
-					c.jobs = append(c.jobs, checkedJob{j, statement.At(), slices.Clone(c.trials[first:])})
+					c.jobs = append(c.jobs, checkedJob{j, statement.At(), slices.Clone(c.trials[first:]), c.dropsOutput(j)})
 				}
 			}
 			c.note(statement.At().Wrap(err))
@@ -106,6 +111,12 @@ func (c *checker) plan(statement sql.Statement, stray bool) {
 			}
 		}
 	}
+}
+
+func (c *checker) dropsOutput(j *job) bool {
+	return !slices.ContainsFunc(j.protocol.Sinks, func(sink commit.Sink) bool {
+		return !slices.Contains(c.dropped, sink.Table) || !willCreate(c.creates, sink.Table)
+	})
 }
 
 // failed finds what else there is to say of a statement that cannot be planned.

@@ -206,6 +206,9 @@ func (s *sample) Reject(bad *connector.BadRecord) error {
 
 // tryCheckpoint also tells the trials of the job's sources where it stands.
 func (j checkedJob) tryCheckpoint(ctx context.Context) (f finding) {
+	if j.afresh {
+		return finding{text: "it starts from the beginning, since the script drops what it writes"}
+	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	stored, err := commit.Inspect(ctx, j.protocol)
