@@ -68,7 +68,9 @@ func (t *table) describe(ctx context.Context, maxAge time.Duration) (client.Tabl
 	defer t.mu.Unlock()
 	if time.Since(t.described) >= maxAge {
 		description, err := t.client.Describe(ctx, t.path)
-		if err != nil {
+		if rpc.Has(err, rpc.ResolveError) {
+			return description, fmt.Errorf("no such table; create it, or correct '%s': %w", pathOption, err)
+		} else if err != nil {
 			return description, err
 		}
 		t.description, t.described = description, time.Now()
