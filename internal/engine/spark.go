@@ -38,7 +38,12 @@ type recipe struct {
 }
 
 // forwarded are the prefixes of the variables in recipe.Environment: YTsaurus's and PostgreSQL's.
-var forwarded = []string{"YT_TOKEN=", "PG"}
+// A bare "PG" would also give away the secrets of other programs, such as PGP_PASSPHRASE.
+var forwarded = []string{
+	"YT_TOKEN=", "PGHOST=", "PGPORT=", "PGDATABASE=", "PGUSER=", "PGPASSWORD=", "PGPASSFILE=", "PGSERVICE", "PGSSL", "PGOPTIONS=",
+	"PGAPPNAME=", "PGTZ=", "PGCONNECT_TIMEOUT=", "PGTARGETSESSIONATTRS=", "PGCHANNELBINDING=", "PGREQUIREAUTH=",
+	"PGMINPROTOCOLVERSION=", "PGMAXPROTOCOLVERSION=",
+}
 
 var errEmbeddedOnSpark = errors.New("Spark's executors cannot open the embedded store; " + //nolint:staticcheck // a name
 	"run `pawl serve --listen HOST:PORT` on it, and declare the table WITH ('connector' = 'ytsaurus', 'rpc-proxy' = 'HOST:PORT', 'path' = …)")

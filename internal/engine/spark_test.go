@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,6 +68,8 @@ func TestExecutorPlansWhatTheDriverHas(t *testing.T) {
 		t.Setenv("FOLDER", "data/")
 		t.Setenv("YT_TOKEN", "the driver's")
 		t.Setenv("UNRELATED_SECRET", "stays")
+		t.Setenv("PGP_UNRELATED", "stays")
+		t.Setenv("PGPASSWORD", "goes")
 		r := recipeOf(t, relativeTables+"SET 'pipeline.name' = 'last';"+job)
 		t.Chdir(t.TempDir())
 		t.Setenv("FOLDER", "elsewhere/")
@@ -74,7 +77,7 @@ func TestExecutorPlansWhatTheDriverHas(t *testing.T) {
 		if got, err := workersOnExecutor(r); got != want || err != nil || os.Getenv("YT_TOKEN") != "the driver's" {
 			t.Errorf("%s: %d workers, want %d; error %v; token %q", job, got, want, err, os.Getenv("YT_TOKEN"))
 		}
-		if len(r.Variables) != 1 || strings.Contains(strings.Join(r.Environment, " "), "UNRELATED") {
+		if len(r.Variables) != 1 || !slices.Contains(r.Environment, "PGPASSWORD=goes") || strings.Contains(strings.Join(r.Environment, " "), "UNRELATED") {
 			t.Errorf("executors are sent %q and %q", r.Variables, r.Environment)
 		}
 	}
