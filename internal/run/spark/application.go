@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,7 +82,7 @@ func startApplication(config Config, memory int64, answer handler) (*application
 		for event := range a.launcher.events {
 			a.hear(event)
 		}
-		a.end(transient("Spark has ended%s", &a.launcher.log))
+		a.end(a.launcher.ending("Spark has ended"))
 	}()
 	return a, nil
 }
@@ -126,7 +127,7 @@ func (a *application) hear(event string) {
 			delete(a.jobs, id)
 		}
 	case "fatal":
-		a.end(transient("Spark: %s%s", rest, &a.launcher.log))
+		a.end(a.launcher.ending("Spark: " + rest))
 	}
 }
 
@@ -163,18 +164,20 @@ func (a *application) keepHost(ctx context.Context, e *executor) {
 		e.member, e.failure = m, failure
 		a.change()
 	}
-	for failures := 0; commit.Sleep(ctx, time.Duration(min(failures, 30))*time.Second) == nil; {
+	for failures, warned := 0, false; commit.Sleep(ctx, time.Duration(min(failures, 30))*time.Second) == nil; {
 		conn, err := a.enlist(ctx, e)
 		if err == nil {
 			m := &member{newLink(ctx, conn, "executor "+e.id), e.place, max(e.cores, 1)}
 			set(m, nil)
 			m.serve(a.answer)
 			set(nil, nil)
-			failures = 0
-		} else if failures++; failures == triesBeforeComplaint && ctx.Err() == nil {
+			failures, warned = 0, false
+		} else if failures++; failures >= triesBeforeComplaint && ctx.Err() == nil {
 			err = transient("cannot start Pawl on executor %s: %v", e.id, err)
-			if hosts, _ := a.roll(); len(hosts.members) > 0 {
+			// With no host at all it is the run's error. The first host may come much later.
+			if hosts, _ := a.roll(); len(hosts.members) > 0 && !warned {
 				slog.Warn(err.Error())
+				warned = true
 			}
 			set(nil, err)
 		}
@@ -185,9 +188,20 @@ func (a *application) enlist(ctx context.Context, e *executor) (net.Conn, error)
 	_, wait := a.submit("enlist", "start Pawl on executor "+e.id, e.place, a.address, a.identity.key)
 	key, err := wait(ctx)
 	if err != nil {
-		return nil, err
+		return nil, explainStart(err)
 	}
 	return a.lobby.admit(ctx, key)
+}
+
+// explainStart adds the likely cause to the failure of a program that never got to speak for itself.
+// Java hands a file that the system cannot run to a shell, whose complaint misleads.
+func explainStart(err error) error {
+	if text := err.Error(); strings.Contains(text, "Pawl ended as it started: error: ") ||
+		!strings.Contains(text, "Pawl ended as it started") && !strings.Contains(text, "Cannot run program") {
+		return err
+	}
+	return fmt.Errorf("%w\nExecutors run a copy of this program, which is for %s/%s. Start it on a machine like theirs, "+
+		"build it with CGO_ENABLED=0, and keep their work folders off noexec disks", err, runtime.GOOS, runtime.GOARCH)
 }
 
 // submit starts a Spark job. Its wait must be called, and cancels the job if ctx ends first.
@@ -245,7 +259,7 @@ func (a *application) await(ctx context.Context) (roll, error) {
 		select {
 		case <-changed:
 		case <-reminder:
-			slog.Warn("still waiting for Spark to give an executor" + a.launcher.log.String())
+			slog.Warn("still waiting for Spark to give an executor; other applications, such as an earlier run of this job, may hold all its cores" + a.launcher.log.String())
 		case <-a.ctx.Done():
 			return r, context.Cause(a.ctx)
 		case <-ctx.Done():

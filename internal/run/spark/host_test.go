@@ -10,6 +10,7 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
@@ -93,4 +94,17 @@ func TestOrderRunsInOneTaskOnly(t *testing.T) {
 			t.Errorf("a task with no order has ended, with %v", err)
 		}
 	}
+}
+
+func TestOrderWaitsForItsTaskOnlyWhileOthersRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const busy = 5*longestStall + time.Second
+		h, began := &host{}, time.Now()
+		h.started.Add(1)
+		time.AfterFunc(busy, func() { h.ended.Add(1) })
+		_, err := h.awaitCarrier(t.Context(), taskPlace{})
+		if idle := time.Since(began) - busy; !errors.Is(err, connector.ErrTransient) || idle < longestStall || idle > 2*longestStall {
+			t.Errorf("%v after the last task: %v", idle, err)
+		}
+	})
 }

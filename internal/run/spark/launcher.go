@@ -2,6 +2,7 @@ package spark
 
 import (
 	"bufio"
+	"bytes"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -26,6 +27,9 @@ var launcherJar []byte
 
 // answerPrefix marks our lines among whatever else a process prints.
 const answerPrefix = "pawl: "
+
+// loadDefaultsFlag came with Spark 4.0.
+const loadDefaultsFlag = "--load-spark-defaults"
 
 // launcher is spark-submit running Launcher.java, which ends when this process does.
 type launcher struct {
@@ -57,17 +61,17 @@ func launch(config Config, memory int64) (_ *launcher, err error) {
 	if err != nil {
 		return nil, err
 	}
-	folder, err := os.MkdirTemp("", "pawl-spark-")
+	folder, remove, err := newFolder()
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			os.RemoveAll(folder)
+			remove()
 		}
 	}()
 	// Settings go by a file, since anyone may read a command line and some of Spark's are secret.
-	program, jar, settings := filepath.Join(folder, programName()), filepath.Join(folder, "pawl-launcher.jar"), filepath.Join(folder, "spark.properties")
+	program, jar, settings := filepath.Join(folder, programName()), filepath.Join(folder, jarName), filepath.Join(folder, "spark.properties")
 	if err := errors.Join(copyProgram(program), os.WriteFile(jar, launcherJar, 0o644), os.WriteFile(settings, properties(config.Settings), 0o600)); err != nil {
 		return nil, err
 	}
@@ -76,7 +80,7 @@ func launch(config Config, memory int64) (_ *launcher, err error) {
 		l.log.copy = config.Stderr
 	}
 	l.command = exec.Command(submit, "--master", config.Master, "--deploy-mode", "client", "--properties-file", settings,
-		"--load-spark-defaults", "--class", "pawl.Launcher", jar, program, strconv.FormatInt(memory>>20, 10))
+		loadDefaultsFlag, "--class", "pawl.Launcher", jar, program, strconv.FormatInt(memory>>20, 10))
 	l.command.Env = append(defaultEnvironment(config.Master, submit), os.Environ()...) // the last of a name counts
 	// In a group of its own, Spark outlasts a Ctrl-C for as long as the open batch needs.
 	l.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -91,7 +95,7 @@ func launch(config Config, memory int64) (_ *launcher, err error) {
 	go l.read(output)
 	go func() {
 		_ = l.command.Wait() // its last words say more than its exit code
-		os.RemoveAll(folder)
+		remove()
 		printed.Close()
 		close(l.ended)
 	}()
@@ -173,6 +177,19 @@ func (l *launcher) read(output io.Reader) {
 	}
 }
 
+// ending is the error of a Spark that has ended so. For common mistakes, Spark's last words are beside the point.
+func (l *launcher) ending(said string) error {
+	switch {
+	case l.log.holds("Unrecognized option: " + loadDefaultsFlag):
+		return transient("%s is older than Spark 4, which --spark needs; set SPARK_HOME to a newer one", l.command.Path)
+	case l.log.holds("UnsupportedClassVersionError"):
+		said = "Spark 4 needs Java 17 or later; set JAVA_HOME to one"
+	case l.log.holds("All masters are unresponsive"):
+		said = "Spark's master does not answer; check the address in --spark, and that the master runs the same release as spark-submit"
+	}
+	return transient("%s%s", said, &l.log)
+}
+
 // send fails only if the launcher has ended, which events tells.
 func (l *launcher) send(line string) { _, _ = io.WriteString(l.commands, line+"\n") }
 
@@ -209,6 +226,12 @@ func (t *tail) Write(text []byte) (int, error) {
 		_, _ = t.copy.Write(text) // Spark must not stall on it
 	}
 	return len(text), nil
+}
+
+func (t *tail) holds(words string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return bytes.Contains(t.text, []byte(words))
 }
 
 var logNoise = regexp.MustCompile(`^\s+(at |\.\.\. )| INFO |^WARNING: Using incubator|log4j profile|log level|NativeCodeLoader|^\s*$`)

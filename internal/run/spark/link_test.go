@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/pawl-sql/pawl/connector"
 )
@@ -79,6 +81,24 @@ func TestBrokenLinkEndsBothSidesOfACall(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	<-ended
+}
+
+func TestOnlyASilentPeerIsLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow, _ := linked(t, func(context.Context, any) (any, error) {
+			time.Sleep(10 * longestSilence)
+			return nil, nil
+		})
+		check(t, tell(t.Context(), slow, closeJob{}))
+
+		conn, frozen := net.Pipe()
+		go func() { _, _ = io.Copy(io.Discard, frozen) }() // as its kernel does
+		l, began := newLink(t.Context(), conn, "the frozen end"), time.Now()
+		go l.serve(nil)
+		if err := tell(t.Context(), l, closeJob{}); !errors.Is(err, connector.ErrTransient) || time.Since(began) != longestSilence {
+			t.Errorf("after %v: %v", time.Since(began), err)
+		}
+	})
 }
 
 func TestOnlyKnownKeysConnect(t *testing.T) {
