@@ -36,8 +36,7 @@ func baseConfig(command *cobra.Command) engine.Config {
 	return base
 }
 
-// MainWith is Main for a program with connectors and functions of its own. The flags override the rest of base.
-func MainWith(base engine.Config, args []string) (exitCode int) {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "pawl",
 		Short: "Streaming SQL, exactly once",
@@ -54,6 +53,12 @@ func MainWith(base engine.Config, args []string) (exitCode int) {
 	root.SetVersionTemplate(versionLine())
 	addLogFormatFlag(root)
 	addCompletions(root)
+	return root
+}
+
+// MainWith is Main for a program with connectors and functions of its own. The flags override the rest of base.
+func MainWith(base engine.Config, args []string) (exitCode int) {
+	root := rootCommand()
 	root.SetContext(context.WithValue(context.Background(), baseKey{}, base))
 	root.SetArgs(args)
 	root.SetFlagErrorFunc(suggestFlag)

@@ -34,14 +34,14 @@ var lookupOptions = []connector.Option{
 	{Name: lookupCache, Default: "NONE", Choices: []string{"NONE", "PARTIAL", "FULL"}, Doc: "the cache of a lookup join"},
 	{Name: cacheFollows, Type: connector.BoolOption, Doc: "whether the cache follows the table's changes, and so needs no expiry"},
 	{Name: lookupMaxRetries, Type: connector.IntOption, Default: "3", Doc: "how often a lookup that failed is made again"},
-	{Name: partialMaxRows, Type: connector.IntOption, Doc: "the most keys in a partial cache"},
-	{Name: partialAfterWrite, Type: connector.DurationOption, Doc: "how long a key stays cached after it was fetched"},
-	{Name: partialAfterAccess, Type: connector.DurationOption, Doc: "how long a key stays cached after its last use"},
+	{Name: partialMaxRows, Type: connector.IntOption, Doc: "the most keys in a partial cache; a key counts once, with 500 rows or with none"},
+	{Name: partialAfterWrite, Type: connector.DurationOption, Doc: "how long a key stays cached after it was fetched, which bounds how stale a row can be"},
+	{Name: partialAfterAccess, Type: connector.DurationOption, Doc: "how long a key stays cached after its last use; with this alone, a busy key is never fetched again"},
 	{Name: partialMissingKey, Type: connector.BoolOption, Default: "true", Doc: "whether a key with no rows is cached"},
 	{Name: fullReloadStrategy, Default: "PERIODIC", Choices: []string{"PERIODIC", "TIMED"}, Doc: "when a full cache is loaded again"},
-	{Name: fullReloadInterval, Type: connector.DurationOption, Doc: "the time between periodic loads"},
+	{Name: fullReloadInterval, Type: connector.DurationOption, Doc: "the time between periodic loads; PERIODIC needs it"},
 	{Name: fullReloadMode, Default: "FIXED_DELAY", Choices: []string{"FIXED_DELAY", "FIXED_RATE"}, Doc: "whether the interval runs from the end of a load or from its start"},
-	{Name: fullReloadTime, Doc: "the time of day of a timed load, such as 10:15 or 10:15+07:00"},
+	{Name: fullReloadTime, Doc: "the time of day of a load, as 10:15 in the session's zone or 10:15+07:00; TIMED needs it"},
 	{Name: fullReloadDays, Type: connector.IntOption, Default: "1", Doc: "the days between timed loads"},
 	{Name: legacyCacheMaxRows, Aliases: []string{"cache.max-rows"}, Type: connector.IntOption, Default: "-1", Doc: "the older name of " + partialMaxRows},
 	{Name: legacyCacheTTL, Aliases: []string{"cache.ttl"}, Type: connector.DurationOption, Doc: "the older name of " + partialAfterWrite},
@@ -124,17 +124,20 @@ const (
 
 var lookupHintOptions = []connector.Option{
 	{Name: hintTable, Required: true, Doc: "the alias or name of the lookup table"},
-	{Name: hintAsync, Type: connector.BoolOption},
-	{Name: hintOutputMode, Choices: []string{"ordered", "allow_unordered"}},
-	{Name: hintCapacity, Type: connector.IntOption},
-	{Name: hintTimeout, Type: connector.DurationOption},
-	{Name: hintRetryPredicate, Choices: []string{"lookup_miss"}},
-	{Name: hintRetryStrategy, Choices: []string{"fixed_delay"}},
-	{Name: hintFixedDelay, Type: connector.DurationOption},
-	{Name: hintMaxAttempts, Type: connector.IntOption},
-	{Name: hintShuffle, Type: connector.BoolOption},
-	{Name: hintSpread, Type: connector.BoolOption},
+	{Name: hintAsync, Type: connector.BoolOption, Doc: "false allows each worker one request at a time"},
+	{Name: hintOutputMode, Choices: []string{"ordered", "allow_unordered"}, Doc: "whether an inserted row may pass those of its key that wait for a retry; by default table.exec.async-lookup.output-mode"},
+	{Name: hintCapacity, Type: connector.IntOption, Doc: "the most keys that a worker has in flight; by default table.exec.async-lookup.buffer-capacity"},
+	{Name: hintTimeout, Type: connector.DurationOption, Doc: "for one request with its retries after errors; by default table.exec.async-lookup.timeout"},
+	{Name: hintRetryPredicate, Choices: []string{"lookup_miss"}, Doc: "which rows are looked up again; a retry needs this and the next three"},
+	{Name: hintRetryStrategy, Choices: []string{"fixed_delay"}, Doc: "how the retries are spaced"},
+	{Name: hintFixedDelay, Type: connector.DurationOption, Doc: "the time between retries"},
+	{Name: hintMaxAttempts, Type: connector.IntOption, Doc: "how often a row is looked up again, at most"},
+	{Name: hintShuffle, Type: connector.BoolOption, Doc: "send rows to workers by their keys before the join"},
+	{Name: hintSpread, Type: connector.BoolOption, Doc: "with a shuffle, deal the rows of a hot key to all workers"},
 }
+
+// LookupOptions returns the options that the engine adds to every table, and those of the LOOKUP hint.
+func LookupOptions() (table, hint []connector.Option) { return engineOptions, lookupHintOptions }
 
 // lookupHint is a checked LOOKUP hint. A join that has none gets the defaults.
 type lookupHint struct {

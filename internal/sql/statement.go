@@ -2,8 +2,8 @@ package sql
 
 import "strings"
 
-// unsupported lists Flink's statements that Pawl does not run, by their first words.
-var unsupported = []struct{ phrases, advice string }{
+// Unsupported lists Flink's statements that Pawl does not run, by their first words.
+var Unsupported = []struct{ Phrases, Advice string }{
 	{"ALTER", "drop the table or view, and create it again"},
 	{"CREATE CATALOG|DROP CATALOG|CREATE DATABASE|DROP DATABASE|SHOW CREATE CATALOG|DESCRIBE CATALOG",
 		"there is one catalog, default_catalog, with one database, default_database"},
@@ -23,9 +23,9 @@ var unsupported = []struct{ phrases, advice string }{
 
 func (p *parser) refuseUnsupported() {
 	at := p.pos()
-	for _, u := range unsupported {
-		if phrase := p.acceptAny(strings.Split(u.phrases, "|")...); phrase != "" {
-			p.fail(at, "%s is not supported: %s", phrase, u.advice)
+	for _, u := range Unsupported {
+		if phrase := p.acceptAny(strings.Split(u.Phrases, "|")...); phrase != "" {
+			p.fail(at, "%s is not supported: %s", phrase, u.Advice)
 		}
 	}
 }

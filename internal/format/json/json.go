@@ -31,7 +31,7 @@ func Format() format.Format {
 // SharedOptions are those of every format that is made of JSON.
 func SharedOptions() []connector.Option {
 	return []connector.Option{
-		{Name: "ignore-parse-errors", Type: connector.BoolOption, Default: "false", Doc: "Read a value that does not fit as NULL, and drop a record that cannot be read."},
+		{Name: "ignore-parse-errors", Type: connector.BoolOption, Default: "false", Doc: "Read a value that does not fit as NULL, and drop a record that cannot be read, without a trace."},
 		{Name: "timestamp-format.standard", Choices: []string{"SQL", "ISO-8601"}, Default: "SQL", Doc: "Write a space (SQL) or T (ISO-8601) between date and time. Both are always read."},
 		{Name: "map-null-key.mode", Choices: []string{"FAIL", "DROP", "LITERAL"}, Default: "FAIL", Doc: "What to write for a map entry whose key is NULL."},
 		{Name: "map-null-key.literal", Default: "null", Doc: "The key to write in LITERAL mode."},

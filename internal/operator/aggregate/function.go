@@ -64,32 +64,41 @@ type declaration struct {
 	name        string
 	least, most int
 	bind        binder
+	// args and doc are for the manual.
+	args, doc string
 }
 
+const (
+	sum0Doc    = "as `SUM`, but 0 for no rows"
+	endDoc     = "in source order. `RESPECT NULLS` counts NULLs"
+	extremeDoc = "of any type but arrays, maps and rows. NaN is the greatest number"
+	spreadDoc  = "typed as `AVG`. The short names are those of the sample"
+)
+
 var declarations = []declaration{
-	{"$SUM0", 1, 1, bindSum},
-	{"APPROX_COUNT_DISTINCT", 1, 1, bindCount},
-	{"ARRAY_AGG", 1, 1, bindArray},
-	{"AVG", 1, 1, bindSum},
-	{"COLLECT", 1, 1, bindCollect},
-	{"COUNT", 0, 64, bindCount},
-	{"FIRST_VALUE", 1, 1, bindPick},
-	{"JSON_ARRAYAGG", 1, 1, bindJSON},
-	{"JSON_OBJECTAGG", 2, 2, bindJSON},
-	{"LAST_VALUE", 1, 1, bindPick},
-	{"LISTAGG", 1, 2, bindListagg},
-	{"MAX", 1, 1, bindPick},
-	{"MIN", 1, 1, bindPick},
-	{"PERCENTILE", 2, 3, bindPercentile},
-	{"SINGLE_VALUE", 1, 1, bindPick},
-	{"STDDEV", 1, 1, bindVariance},
-	{"STDDEV_POP", 1, 1, bindVariance},
-	{"STDDEV_SAMP", 1, 1, bindVariance},
-	{"SUM", 1, 1, bindSum},
-	{"SUM0", 1, 1, bindSum},
-	{"VARIANCE", 1, 1, bindVariance},
-	{"VAR_POP", 1, 1, bindVariance},
-	{"VAR_SAMP", 1, 1, bindVariance},
+	{"$SUM0", 1, 1, bindSum, "n", sum0Doc},
+	{"APPROX_COUNT_DISTINCT", 1, 1, bindCount, "a", "`COUNT(DISTINCT a)`, exactly"},
+	{"ARRAY_AGG", 1, 1, bindArray, "a [IGNORE NULLS]", "an array in source order, with NULLs by default"},
+	{"AVG", 1, 1, bindSum, "n", "the type of `n`, so an integer is cut off. A decimal has at least 6 digits after the point"},
+	{"COLLECT", 1, 1, bindCollect, "a", "a `MULTISET`"},
+	{"COUNT", 0, 64, bindCount, "* | a, …", "`BIGINT`: the rows, or those with no NULL argument"},
+	{"FIRST_VALUE", 1, 1, bindPick, "a", endDoc},
+	{"JSON_ARRAYAGG", 1, 1, bindJSON, "a [NULL ON NULL]", "a JSON array in source order"},
+	{"JSON_OBJECTAGG", 2, 2, bindJSON, "KEY k VALUE a [ABSENT ON NULL]", "a JSON object, with NULL values by default. A repeated or NULL key stops the job"},
+	{"LAST_VALUE", 1, 1, bindPick, "a", endDoc},
+	{"LISTAGG", 1, 2, bindListagg, "s [, 'separator']", "the strings in source order, with commas by default"},
+	{"MAX", 1, 1, bindPick, "a", extremeDoc},
+	{"MIN", 1, 1, bindPick, "a", extremeDoc},
+	{"PERCENTILE", 2, 3, bindPercentile, "n, p [, frequency]", "`DOUBLE`, exact and interpolated. `p` is a constant from 0 to 1, or an array of them"},
+	{"SINGLE_VALUE", 1, 1, bindPick, "a", "the one value; a second stops the job"},
+	{"STDDEV", 1, 1, bindVariance, "n", spreadDoc},
+	{"STDDEV_POP", 1, 1, bindVariance, "n", spreadDoc},
+	{"STDDEV_SAMP", 1, 1, bindVariance, "n", spreadDoc},
+	{"SUM", 1, 1, bindSum, "n", "the type of `n`, wrapping as Flink's integers do. A decimal has 38 digits, and is NULL past them"},
+	{"SUM0", 1, 1, bindSum, "n", sum0Doc},
+	{"VARIANCE", 1, 1, bindVariance, "n", spreadDoc},
+	{"VAR_POP", 1, 1, bindVariance, "n", spreadDoc},
+	{"VAR_SAMP", 1, 1, bindVariance, "n", spreadDoc},
 }
 
 // Names lists the aggregate functions.
@@ -99,6 +108,12 @@ func Names() []string {
 		names[i] = d.name
 	}
 	return names
+}
+
+// Describe returns how a function of [Names] is called, and what it gives.
+func Describe(name string) (call, doc string) {
+	d := declarations[declarationOf(name)]
+	return d.name + "(" + d.args + ")", d.doc
 }
 
 func declarationOf(name string) int {

@@ -1,0 +1,4 @@
+package cli
+
+// RootCommand lets the manual's tests list the commands and their flags.
+var RootCommand = rootCommand
