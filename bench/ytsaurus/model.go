@@ -11,8 +11,8 @@ import (
 	"github.com/pawl-sql/pawl/internal/yt/wire"
 )
 
-// transactionRows is the most rows of this benchmark's size that fit a transaction's limits of rows and bytes.
-const transactionRows = min(wire.MaxTabletWrite, (64<<20)/rowBytes)
+// transactionRows is a full batch of this benchmark's rows. Pawl aims at three quarters of a transaction's limits.
+const transactionRows = min(wire.MaxTabletWrite, (64<<20)/rowBytes) * 3 / 4
 
 // model carries measured costs over to clusters that were not run. Its times are in seconds.
 type model struct {
@@ -49,7 +49,7 @@ func (m model) describe(r *report) {
 	}
 	r.say("### A model of 10 and 100 executors")
 	r.say("**This table is computed. Only %d executors were run.** Each cell is the rows a second that one limit alone would allow the lookup job above. "+
-		"A transaction holds at most %s of its rows, and a task costs the driver %s ms.", executors, count(transactionRows), milliseconds(m.perTask))
+		"A full transaction has %s of its rows, and a task costs the driver %s ms.", executors, count(transactionRows), milliseconds(m.perTask))
 	r.grid(table)
 	r.say("With two stages, %s executors fill the proxy. Past %s, the driver allows less than the proxy does, and each further executor slows the job.",
 		number(m.knee*m.jobs[1].perRow), number(m.ceilings(1, 2)[3]/m.knee))

@@ -69,7 +69,7 @@ func TestCeilings(t *testing.T) {
 	m := model{knee: 150_000, perTask: 0.002}
 	m.jobs[1].perBatch, m.jobs[1].perRow = 0.1, 10e-6
 	got := strings.Join(each(m.ceilings(100, 2), number), " ")
-	if want := "10,000,000 150,000 671,000 168,000"; got != want {
+	if want := "10,000,000 150,000 503,000 126,000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
