@@ -153,7 +153,7 @@ func TestMistakesAboutADatabase(t *testing.T) {
 		{"a wrong password", jdbctest.Password, jdbctest.Password + "!", 1, "password authentication failed", "check 'username' and 'password'"},
 		{"a password without quotes", "'" + jdbctest.Password + "'", jdbctest.Password, 2, "expected a string", "put a secret in single quotes"},
 		{"a wrong database", "/" + jdbctest.Database, "/shoop", 1, `database "shoop" does not exist`, "correct 'url'"},
-		{"a wrong table", "pg_extension", "pg_extention", 1, "pg_extention", "'table-name'"},
+		{"a wrong table", "pg_extension", "pg_extnsion", 1, "pg_extnsion", "'table-name'"},
 		{"a wrong column", "extname", "extnam", 1, "no column extnam", `did you mean "extname"`},
 		{"a wrong type", "extname STRING", "extname DATE", 1, "column extname is declared DATE", "declare it STRING"},
 		{"user for username", "'username'", "'user'", 2, "no such option", `did you mean "username"`},
