@@ -1,7 +1,6 @@
 package hbase
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -44,7 +43,10 @@ func (l *lookup) Open(ctx context.Context, _ connector.Task) (connector.Fetcher,
 		return nil, err
 	}
 	f := &fetcher{lookup: l, gateway: g, path: "multiget" + l.columnsPath() + "?v=1"}
-	if err = f.checkSchema(ctx); err == nil {
+	if err = f.checkSchema(ctx); statusOf(err) == http.StatusForbidden {
+		err = f.checkReadable(ctx)
+	}
+	if err == nil {
 		err = f.chooseEncoding(ctx)
 	}
 	if err != nil {
@@ -73,6 +75,7 @@ func (l *lookup) columnsPath() string {
 	return ""
 }
 
+// checkSchema is forbidden to a user who may only read: HBase keeps schemas for those who may change them.
 func (f *fetcher) checkSchema(ctx context.Context) error {
 	var schema struct {
 		ColumnSchema []struct{ Name string }
@@ -111,21 +114,30 @@ func (f *fetcher) chooseEncoding(ctx context.Context) error {
 	return err
 }
 
-// confirmMisses fails if the table cannot be read. A multi-get can report a table that is missing
+// checkReadable fails if the table cannot be read. A multi-get can report a table that is missing
 // or disabled, or lacks a family, as rows that are not there. A scan reports the failure.
-func (f *fetcher) confirmMisses(ctx context.Context) error {
+func (f *fetcher) checkReadable(ctx context.Context) error {
 	var first cellSet
 	err := f.gateway.get(ctx, "*?"+url.Values{"limit": {"1"}, "column": f.families()}.Encode(), "", &first)
 	if err == nil && first.Row == nil {
 		return f.gateway.stranger()
 	}
-	if err == nil {
-		return nil
+	return f.explain(ctx, err)
+}
+
+// explain looks for the cause of a failed read in the schema, if it may see that.
+func (f *fetcher) explain(ctx context.Context, err error) error {
+	if status := statusOf(err); status != http.StatusNotFound && status < http.StatusInternalServerError {
+		return err
 	}
-	if cause := f.checkSchema(ctx); cause != nil {
+	switch cause := f.checkSchema(ctx); {
+	case cause == nil:
+		return fmt.Errorf("the table cannot be read, and may be disabled: %w", err)
+	case statusOf(cause) == http.StatusForbidden:
+		return fmt.Errorf("the table cannot be read; it may be disabled, or lack one of the families %s: %w", strings.Join(f.families(), ", "), err)
+	default:
 		return cause
 	}
-	return fmt.Errorf("the table cannot be read, and may be disabled: %w", err)
 }
 
 func (f *fetcher) spell(key []byte) (string, error) {
@@ -183,15 +195,12 @@ func (f *fetcher) Fetch(ctx context.Context, keys connector.Batch) (connector.Ma
 	for _, r := range requests {
 		group.Go(func() (err error) {
 			if r.rows, err = f.gateway.multiget(groupCtx, string(r.path), f.encoding); err == nil && r.endsInMiss() {
-				return f.confirmMisses(groupCtx)
+				return f.checkReadable(groupCtx)
 			}
-			return err
+			return f.explain(groupCtx, err)
 		})
 	}
 	if err := group.Wait(); err != nil {
-		if status := statusOf(err); status == http.StatusNotFound || status == http.StatusInternalServerError {
-			err = cmp.Or(f.checkSchema(ctx), err)
-		}
 		return connector.Matches{}, err
 	}
 	return f.assemble(keys, requests, index)

@@ -152,8 +152,8 @@ func TestAFailureIsNeverAMiss(t *testing.T) {
 		}{
 			{func(m *mock) { m.missing = true }, `no table "ns:t"`, false},
 			{func(m *mock) { m.families = []string{"cg"} }, `no column family "cf"`, false},
-			{func(m *mock) { m.disabled = true }, "500", true},
-			{func(m *mock) { m.disableAfter = 1 }, "500", true},
+			{func(m *mock) { m.disabled = true }, "may be disabled", true},
+			{func(m *mock) { m.disableAfter = 1 }, "may be disabled", true},
 		} {
 			m := holding(map[string]string{"a": "1", "b": "2"})
 			m.old = old
@@ -164,6 +164,28 @@ func TestAFailureIsNeverAMiss(t *testing.T) {
 				t.Errorf("%v: want transient to be %v", err, c.transient)
 			}
 		}
+	}
+}
+
+func TestAUserWhoMayOnlyRead(t *testing.T) {
+	for _, old := range []bool{false, true} {
+		m := holding(map[string]string{"a": "1"})
+		m.old, m.readOnly = old, true
+		address := serve(t, m)
+		fetch := must(open(t, columns(text, text), address))
+		contract.Same(t, must(fetch("a", "absent")), `"1"`)
+
+		m.change(func() { m.disabled = true })
+		_, err := fetch("a")
+		if fails(t, err, "may be disabled"); !errors.Is(err, connector.ErrTransient) {
+			t.Errorf("%v would not be tried again", err)
+		}
+		m.change(func() { m.disabled, m.families = false, []string{"cg"} })
+		_, err = open(t, columns(text, text), address)
+		fails(t, err, "lack one of the families cf")
+		m.change(func() { m.barred = true })
+		_, err = open(t, columns(text, text), address)
+		fails(t, err, "AccessDeniedException")
 	}
 }
 

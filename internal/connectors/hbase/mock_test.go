@@ -23,6 +23,8 @@ type mock struct {
 	// missing and disabled are states of the table. It is disabled after disableAfter more gets, if that is set.
 	missing, disabled bool
 	disableAfter      int
+	// readOnly is a user with no right but READ, and barred one without even that.
+	readOnly, barred bool
 	// maxURL is that of a proxy, if it is set.
 	maxURL    int
 	multigets int
@@ -49,6 +51,8 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "<h1>Bad Message 414</h1>", http.StatusRequestURITooLong)
 	case r.Method != http.MethodGet || r.Header.Get("Accept") != "application/json":
 		http.Error(w, "", http.StatusNotAcceptable)
+	case exists && (m.barred || m.readOnly && resource == "schema"):
+		http.Error(w, "Forbidden\r\norg.apache.hadoop.hbase.security.AccessDeniedException", http.StatusForbidden)
 	case strings.HasPrefix(resource, "multiget"):
 		m.multiget(w, r, exists, strings.NewReplacer("multiget", "", "/", "").Replace(resource))
 	case resource == "*" && !m.readable(exists, r.URL.Query()["column"]):
@@ -73,11 +77,16 @@ func (m *mock) multiget(w http.ResponseWriter, r *http.Request, exists bool, lis
 	m.multigets++
 	columns := strings.FieldsFunc(list, func(c rune) bool { return c == ',' })
 	var found []mockRow
-	for _, spec := range r.URL.Query()["row"] {
+	specs := r.URL.Query()["row"]
+	for _, spec := range specs {
 		key, err := m.parseKey(spec, r.Header.Get("Encoding"))
+		if err != nil {
+			http.Error(w, "java.lang.IllegalArgumentException", http.StatusInternalServerError)
+			return
+		}
 		readable := m.readable(exists, columns)
-		if err != nil || !readable && !m.old {
-			http.Error(w, "java.lang.RuntimeException", http.StatusInternalServerError)
+		if !readable && !m.old {
+			m.failGets(w, len(specs))
 			return
 		}
 		row := mockRow{Key: []byte(key)}
@@ -98,6 +107,19 @@ func (m *mock) multiget(w http.ResponseWriter, r *http.Request, exists bool, lis
 		return
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{"Row": found})
+}
+
+// failGets answers for gets that were made together. The failure of a single one is swallowed, and
+// leaves no results to go through. That of several is wrapped, and so is reported.
+func (m *mock) failGets(w http.ResponseWriter, count int) {
+	switch {
+	case count == 1:
+		http.Error(w, "java.lang.NullPointerException", http.StatusInternalServerError)
+	case m.disabled:
+		http.Error(w, "Unavailable\r\norg.apache.hadoop.hbase.TableNotEnabledException", http.StatusServiceUnavailable)
+	default:
+		http.Error(w, "Not found\r\norg.apache.hadoop.hbase.DoNotRetryIOException", http.StatusNotFound)
+	}
 }
 
 // parseKey reads a row specification. Whatever asks for a range finds nothing here.
