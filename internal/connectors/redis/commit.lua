@@ -12,6 +12,13 @@ if stored[4] or (stored[1] or '') ~= ARGV[1] or (stored[2] or '0') ~= ARGV[2] or
   return {'fenced'}
 end
 
+-- While a slot moves, its node refuses any key that it lacks, even one that the script has just
+-- removed. So ask for a key that never exists.
+local probe = redis.pcall('TYPE', job .. '\0')
+if probe.err and string.find(probe.err, 'non local key', 1, true) then
+  return {'moving'}
+end
+
 local types = {s = 'string', h = 'hash', x = 'stream', l = 'list', e = 'set', z = 'zset'}
 local letters = ARGV[4]
 for k = 2, #KEYS do

@@ -102,11 +102,14 @@ func (s *script) run(ctx context.Context, at server, client valkey.Client) error
 	eval := client.B().Eval().Script(commitScript).Numkeys(int64(len(s.keys))).Key(s.keys...).Arg(s.args...)
 	answer, err := client.Do(ctx, eval.Build()).AsStrSlice()
 	if err != nil {
+		at.leaveReplica(ctx, client, err)
 		return at.explain(err)
 	}
 	switch answer[0] {
 	case "fenced":
 		return connector.ErrFenced
+	case "moving":
+		return connector.Mark(fmt.Errorf("%s: the job's slot is moving to another node; nothing was written", at.id), connector.ErrTransient)
 	case "denied":
 		return fmt.Errorf("%s: the user may not run %s; nothing was written", at.id, answer[1])
 	case "type":

@@ -99,6 +99,14 @@ func (s server) connect() (valkey.Client, error) {
 	return nil, s.explain(err)
 }
 
+// leaveReplica has the client dial again if err comes from a primary that has become a replica.
+// Such a server keeps its connections, while the host's name moves to the new primary.
+func (s server) leaveReplica(ctx context.Context, client valkey.Client, err error) {
+	if s.options.Text(optMode) == "single" && strings.HasPrefix(err.Error(), "READONLY ") {
+		client.Do(ctx, client.B().Quit().Build())
+	}
+}
+
 // explain names the server in an error of the client's, and gives it its class.
 func (s server) explain(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
