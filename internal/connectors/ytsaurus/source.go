@@ -131,6 +131,9 @@ func (s *source) Plan(ctx context.Context, request connector.Request) (plan conn
 			at[split] = p
 			continue
 		}
+		if err := s.confirm(ctx, table); err != nil {
+			return plan, err
+		}
 		why := "the table was removed and created again, or is on another cluster"
 		if p.Table == table.ID {
 			why = fmt.Sprintf("partition %d is gone", p.Partition)

@@ -78,6 +78,21 @@ func (t *table) describe(ctx context.Context, maxAge time.Duration) (client.Tabl
 	return t.description, nil
 }
 
+// confirm asks the master whether a description still holds. It comes from a proxy's cache, which
+// may be older than that of the proxy asked before.
+func (t *table) confirm(ctx context.Context, description client.Table) error {
+	for attribute, described := range map[string]any{"id": description.ID, "tablet_count": description.Tablets} {
+		value, err := t.client.Get(ctx, t.path+"/@"+attribute)
+		if err != nil {
+			return err
+		}
+		if fmt.Sprint(value) != fmt.Sprint(described) {
+			return rpc.Errorf(rpc.TableMountInfoNotReady, "its %s is %v, and the proxy still has %v", attribute, value, described)
+		}
+	}
+	return nil
+}
+
 // fail names the table in an error, and gives it its class.
 func (t *table) fail(err error) error {
 	if err == nil {

@@ -64,6 +64,8 @@ const (
 	NoInSyncReplicas              Code = 1736
 	CellHasNoAssignedPeers        Code = 1737
 	TabletServantIsNotActive      Code = 1740
+	TabletResharded               Code = 1747
+	ReadOnlySmoothMovementStage   Code = 1748
 	ProxyBanned                   Code = 2100
 	ConsumerOffsetConflict        Code = 3100
 	NoSuchTransaction             Code = 11000
