@@ -53,6 +53,9 @@ func (j *lookupJoin) side(l *lowering, wanted []int) (side lookupSide, err error
 		return side, err
 	}
 	remote := j.remote(l.settings, keyed, wanted)
+	if _, resident := keyed.(lookup.Resident); resident {
+		remote.Held = l.caches.NewAccount(t.Name)
+	}
 	side = lookupSide{rows: remote, columns: wanted, keyed: keyed, text: "fetched by key"}
 	partial := partialCache(t.Options)
 	if full {

@@ -20,10 +20,14 @@ var bucketed = connector.Connector{
 	Name:    "bucketed",
 	Options: []connector.Option{{Name: "partitioner"}},
 	NewLookup: func(t connector.Table, _ connector.Probe) (connector.Lookup, error) {
-		if kind := t.Options.Text("partitioner"); kind != "absent" {
+		switch kind := t.Options.Text("partitioner"); kind {
+		case "absent":
+			return idleLookup{}, nil
+		case "resident":
+			return residentLookup{}, nil
+		default:
 			return bucketedLookup{kind: kind}, nil
 		}
-		return idleLookup{}, nil
 	},
 }
 

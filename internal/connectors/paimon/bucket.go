@@ -13,10 +13,13 @@ import (
 type bucket struct {
 	keys, values connector.Batch
 	// first leads from an encoded key to one of its rows, and next from a row to another, or to -1.
-	first     map[string]int32
-	next      []int32
-	fileBytes int64
+	first                  map[string]int32
+	next                   []int32
+	fileBytes, memoryBytes int64
 }
+
+// indexRowBytes is about what a row takes in first and next, apart from its encoded key.
+const indexRowBytes = 40
 
 func (l *layout) load(ctx context.Context, root folder, id bucketID, files []dataFile) (*bucket, error) {
 	rows, size, err := l.merge(ctx, root, id, files)
@@ -32,6 +35,7 @@ func (l *layout) load(ctx context.Context, root folder, id bucketID, files []dat
 		return nil, fmt.Errorf("bucket %d in %s holds a key that Paimon's bucket function puts in another; rewrite the table with INSERT OVERWRITE", id.number, root)
 	}
 	encoded := encode(rows, l.keys)
+	b.memoryBytes = int64(b.keys.Size() + b.values.Size() + len(encoded.Data) + rows.Rows*indexRowBytes)
 	for row := rows.Rows - 1; row >= 0; row-- {
 		b.next[row] = b.find(encoded.Text(row))
 		b.first[encoded.Text(row)] = int32(row)

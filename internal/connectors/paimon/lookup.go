@@ -246,16 +246,31 @@ func (l *Lookup) sendChangesTo(changes chan connector.Changed) {
 	l.changes = changes
 }
 
-// Held returns the rows that are in memory, and the size of the files that they were read from.
-func (l *Lookup) Held() (rows, fileBytes int64) {
+// loaded yields the buckets that are in memory.
+func (l *Lookup) loaded(yield func(*bucket) bool) {
 	v := l.view.Load()
 	if v == nil {
-		return 0, 0
+		return
 	}
 	for _, s := range v.slots {
-		if b := s.bucket.Load(); b != nil {
-			rows, fileBytes = rows+int64(b.keys.Rows), fileBytes+b.fileBytes
+		if b := s.bucket.Load(); b != nil && !yield(b) {
+			return
 		}
 	}
+}
+
+// Held returns the rows that are in memory, and the size of the files that they were read from.
+func (l *Lookup) Held() (rows, fileBytes int64) {
+	for b := range l.loaded {
+		rows, fileBytes = rows+int64(b.keys.Rows), fileBytes+b.fileBytes
+	}
 	return rows, fileBytes
+}
+
+// ResidentBytes returns the memory of those rows, which the engine counts with that of its caches.
+func (l *Lookup) ResidentBytes() (bytes int64) {
+	for b := range l.loaded {
+		bytes += b.memoryBytes
+	}
+	return bytes
 }

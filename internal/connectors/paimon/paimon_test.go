@@ -14,6 +14,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/connectors/paimon/paimontest"
+	"github.com/pawl-sql/pawl/internal/operator/lookup"
 	"github.com/pawl-sql/pawl/internal/testserver"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -260,6 +261,9 @@ func TestWorkersLoadTheirOwnBuckets(t *testing.T) {
 			l := s.lookup(0)
 			f := must(l.Open(t.Context(), connector.Task{Index: worker, Parallelism: workers, Partitioned: true}))
 			preloaded, _ := l.Held()
+			if bytes := lookup.Resident(l).ResidentBytes(); bytes < 40*preloaded || bytes > 200*preloaded {
+				t.Errorf("%d short rows count as %d bytes", preloaded, bytes)
+			}
 			var own []int32
 			for i, place := range places {
 				if int(place) == worker {

@@ -1,6 +1,9 @@
 package lookup
 
-import "sync/atomic"
+import (
+	"log/slog"
+	"sync/atomic"
+)
 
 // Budget is the memory of a job's caches in one process. Each cache is sure of an equal share, and
 // may take more while the others leave it unused.
@@ -16,7 +19,7 @@ type Account struct {
 	table                               string
 	hits, misses, loads, failures, size atomic.Int64
 	bytes                               atomic.Int64
-	spilled                             atomic.Bool
+	spilled, warned                     atomic.Bool
 }
 
 // NewAccount adds the cache of the named table. It is called while planning.
@@ -35,6 +38,18 @@ func (a *Account) fits(bytes int64) bool {
 func (a *Account) hold(size, bytes int64) {
 	a.size.Store(size)
 	a.budget.used.Add(bytes - a.bytes.Swap(bytes))
+}
+
+// Resident is a connector's Lookup that keeps rows in memory by itself, and cannot give them up.
+type Resident interface{ ResidentBytes() int64 }
+
+// charge counts such rows, so that the caches leave room for them. It warns once if there is none.
+func (a *Account) charge(r Resident) {
+	bytes := r.ResidentBytes()
+	if a.hold(0, bytes); !a.fits(bytes) && !a.warned.Swap(true) {
+		slog.Warn("a lookup table takes more memory than the job's caches have, and cannot spill; raise 'pawl.memory', or shuffle it among processes",
+			"table", a.table, "bytes", bytes, "budget", a.budget.Bytes)
+	}
 }
 
 // Stats is what a cache has done in this run and process, aborted batches included.

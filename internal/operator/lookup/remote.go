@@ -36,6 +36,14 @@ type Remote struct {
 	// Capacity is the most keys that one worker has in flight, and Serial allows it one request at a time.
 	Capacity int
 	Serial   bool
+	// Held, which is set only if Lookup is Resident, pays for its memory.
+	Held *Account
+}
+
+func (r *Remote) chargeHeld() {
+	if r.Held != nil {
+		r.Held.charge(r.Lookup.(Resident))
+	}
 }
 
 // Open connects one worker.
@@ -52,6 +60,7 @@ func (r *Remote) connect(ctx context.Context, task connector.Task) (*remoteFinde
 	if err != nil {
 		return nil, blame(r.Name, err)
 	}
+	r.chargeHeld()
 	return &remoteFinder{Remote: r, Fetcher: fetcher}, nil
 }
 
@@ -90,6 +99,7 @@ func (r *remoteFinder) fetchAll(ctx context.Context, keys connector.Batch, rows 
 	if err := group.Wait(); err != nil {
 		return all, err
 	}
+	r.chargeHeld()
 	batches := make([]connector.Batch, len(answers))
 	for i, answer := range answers {
 		batches[i] = answer.Rows
