@@ -82,7 +82,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"columns that records lack", table("sparse.json", joined(1000, "c# BIGINT", ", "), "json") + "SELECT SUM(COALESCE(1, " + joined(1000, "c#", ", ") + ")) FROM sparse", 0, "\n60000\n"},
 		{"a gigabyte on one line", "CREATE TABLE kept (n INT); SET 'pawl.dead-letter.table' = 'rejects'; INSERT INTO kept TABLE bomb; RESET;" +
 			"SELECT SUM(n) FROM (TABLE kept UNION ALL SELECT `position` * 100 FROM rejects)", 0, "\n203\n"},
-		{"a long UNION ALL", "SELECT SUM(n) FROM (" + joined(2000, "SELECT # AS n", " UNION ALL ") + ")", 0, "\n2001000\n"},
+		{"a long UNION ALL", "SELECT SUM(n) FROM (" + joined(4800, "SELECT # AS n", " UNION ALL ") + ")", 0, "\n11522400\n"},
 		{"a long WITH", "WITH s0 AS (TABLE ids), " + joined(500, "s# AS (SELECT id + 1 AS id FROM s@)", ", ") + " SELECT MIN(id) FROM s500", 0, "\n501\n"},
 
 		{"deep JSON", "TABLE deep", 1, "deeper than the limit of 1000"},
@@ -90,7 +90,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"LPAD", "SELECT LPAD('a', 2000000000, 'b')", 1, "longer than 16 MiB"},
 		{"CONCAT", "SELECT CONCAT(" + joined(20_000, "s", ", ") + ") FROM orders", 1, "longer than 128 MiB"},
 		{"deep SQL", "SELECT " + strings.Repeat("(", 1<<20), 2, "more than 1000 deep"},
-		{"long SQL", "VALUES " + strings.Repeat("1,", 20<<20), 2, "more than 5000000 words"},
+		{"long SQL", "VALUES " + strings.Repeat("1,", 20<<20), 2, "more than 10000000 words"},
 		{"a WITH that doubles", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (TABLE s@ UNION ALL TABLE s@)", ", ") + " TABLE s60", 2, "the statement is too large"},
 		{"a type that doubles", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (SELECT ROW(id, id) AS id FROM s@)", ", ") + " TABLE s60", 2, "more than"},
 		{"columns that double", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (SELECT *, * FROM s@)", ", ") + " TABLE s60", 2, "more than"},
