@@ -58,6 +58,12 @@ func TestLookupJoin(t *testing.T) {
 		}
 	}
 
+	changes := strings.Replace(script, "'csv'", "'debezium-json'", 1)
+	plan := clitest.Run(t, folder, "sql", "-e", fmt.Sprintf(changes, table.Path(), follows, "EXPLAIN", byID))
+	if !strings.Contains(plan, "shuffle=custom") || !strings.Contains(plan, "RememberMatches") {
+		t.Errorf("a changelog should get both Paimon's shuffle and state:\n%s", plan)
+	}
+
 	p := clitest.Start(t, folder, "sql", "--format", "jsonl", "-e", fmt.Sprintf(script, table.Path(), follows, "", byID))
 	p.Await("the first rows", func() bool { return strings.Count(p.Stdout(), "\n") == 3 })
 	check(table.Write(fields, contract.Rows(fields, []any{1, "Anna"}, []any{3, "Cy"})))
