@@ -102,9 +102,9 @@ func code(words ...string) string {
 	return strings.Join(spelt, ", ")
 }
 
-// sentence makes a cell of a declaration's doc. A first word that is a dotted name keeps its case.
+// sentence makes a cell of a declaration's doc. A first word such as pawl.memory or user:password keeps its case.
 func sentence(doc string) string {
-	if first, _, _ := strings.Cut(doc, " "); doc != "" && !strings.Contains(first, ".") {
+	if first, _, _ := strings.Cut(doc, " "); doc != "" && !strings.ContainsAny(first, ".:") {
 		doc = strings.ToUpper(doc[:1]) + doc[1:]
 	}
 	return strings.TrimSuffix(doc, ".")
@@ -222,7 +222,11 @@ func flagRows(flags *pflag.FlagSet) (rows [][3]string) {
 			return
 		}
 		argument, usage := pflag.UnquoteUsage(flag)
-		row := [3]string{code(strings.TrimSpace("--" + flag.Name + " " + argument)), "", sentence(usage)}
+		spelt := strings.TrimSpace("--" + flag.Name + " " + argument)
+		if flag.Shorthand != "" {
+			spelt = "-" + flag.Shorthand + ", " + spelt
+		}
+		row := [3]string{code(spelt), "", sentence(usage)}
 		if !slices.Contains([]string{"", "0", "false", "[]"}, flag.DefValue) {
 			row[1] = code(strings.Trim(flag.DefValue, "[]"))
 		}

@@ -47,7 +47,7 @@ func resetCommand() *cobra.Command {
 	flags.StringArrayVar(&f.toOffsets, "to-offset", nil, "go on at `[SPLIT=]OFFSET`, as pawl status shows them; may be repeated")
 	flags.BoolVar(&f.forget, "forget", false, "delete the job's position and state")
 	flags.StringVar(&f.Table, "table", "", "move only the source of this `NAME`")
-	flags.StringVar(&f.State, "state", "", "`keep` or drop the state of a job that is moved")
+	flags.StringVar(&f.State, "state", "", "whether to `keep|drop` the state of a job that is moved")
 	flags.BoolVar(&f.yes, "yes", false, "do not ask")
 	addJobFlag(command, &f.Job)
 	return command

@@ -34,7 +34,7 @@ func addSessionFlags(command *cobra.Command) *sessionFlags {
 	flags.StringArrayVar(&f.sets, "set", nil, "a setting as `KEY=VALUE`, the same as SET; may be repeated")
 	flags.IntVar(&f.parallelism, "parallelism", 0, "run `N` workers (default one a core)")
 	flags.BoolVar(&f.untilDrained, "until-drained", false, "stop once all that the sources held at the start is committed")
-	flags.StringVar(&f.format, "format", string(results.Table), "print results as `table`, jsonl or csv")
+	flags.StringVar(&f.format, "format", string(results.Table), "print results in this `FORMAT`: table, jsonl or csv")
 	return f
 }
 

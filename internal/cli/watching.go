@@ -35,7 +35,7 @@ func (f *logFormat) Set(value string) error {
 
 func addLogFormatFlag(root *cobra.Command) {
 	format := logFormat("text")
-	root.PersistentFlags().Var(&format, logFormatFlag, "write progress and errors as `text` or json")
+	root.PersistentFlags().Var(&format, logFormatFlag, "write progress and errors in this `FORMAT`: text or json")
 }
 
 // jsonLog returns nil unless the command is to log as JSON.

@@ -124,10 +124,10 @@ const (
 
 var lookupHintOptions = []connector.Option{
 	{Name: hintTable, Required: true, Doc: "the alias or name of the lookup table"},
-	{Name: hintAsync, Type: connector.BoolOption, Doc: "false allows each worker one request at a time"},
+	{Name: hintAsync, Type: connector.BoolOption, Doc: "if false, each worker makes one request at a time"},
 	{Name: hintOutputMode, Choices: []string{"ordered", "allow_unordered"}, Doc: "whether an inserted row may pass those of its key that wait for a retry; by default table.exec.async-lookup.output-mode"},
 	{Name: hintCapacity, Type: connector.IntOption, Doc: "the most keys that a worker has in flight; by default table.exec.async-lookup.buffer-capacity"},
-	{Name: hintTimeout, Type: connector.DurationOption, Doc: "for one request with its retries after errors; by default table.exec.async-lookup.timeout"},
+	{Name: hintTimeout, Type: connector.DurationOption, Doc: "how long one request may take, with its retries after errors; by default table.exec.async-lookup.timeout"},
 	{Name: hintRetryPredicate, Choices: []string{"lookup_miss"}, Doc: "which rows are looked up again; a retry needs this and the next three"},
 	{Name: hintRetryStrategy, Choices: []string{"fixed_delay"}, Doc: "how the retries are spaced"},
 	{Name: hintFixedDelay, Type: connector.DurationOption, Doc: "the time between retries"},

@@ -1,4 +1,4 @@
-package verify_test
+package cli_test
 
 import (
 	"io/fs"
@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
-	root, tests := os.DirFS("../.."), map[string]bool{}
+func TestManualGuaranteesNameTestsThatExist(t *testing.T) {
+	root, tests := os.DirFS(repository), map[string]bool{}
 	declaration := regexp.MustCompile(`(?m)^func (Test\w+)\(t \*testing\.T\)`)
 	err := fs.WalkDir(root, "internal", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, "_test.go") {
