@@ -16,7 +16,7 @@ linters:
             - github.com/pawl-sql/pawl/internal/types
         contract:
           list-mode: lax
-          files: ["**/connector/*.go", "**/internal/commit/**", "**/internal/rowfault/**", "**/internal/settings/**", "**/internal/store/**", "!$test"]
+          files: ["**/connector/*.go", "**/internal/commit/**", "**/internal/refuse/**", "**/internal/rowfault/**", "**/internal/settings/**", "**/internal/store/**", "!$test"]
           deny:
             - {pkg: github.com/pawl-sql/pawl/internal, desc: "the contract and the protocol know no SQL and no connector"}
           allow:
@@ -59,6 +59,7 @@ linters:
             - github.com/pawl-sql/pawl/internal/format
             - github.com/pawl-sql/pawl/internal/keystore
             - github.com/pawl-sql/pawl/internal/localpath
+            - github.com/pawl-sql/pawl/internal/refuse
             - github.com/pawl-sql/pawl/internal/rowfault
             - github.com/pawl-sql/pawl/internal/store
             - github.com/pawl-sql/pawl/internal/suggest
@@ -88,6 +89,7 @@ linters:
             - github.com/pawl-sql/pawl/internal/column
             - github.com/pawl-sql/pawl/internal/expr
             - github.com/pawl-sql/pawl/internal/operator
+            - github.com/pawl-sql/pawl/internal/refuse
             - github.com/pawl-sql/pawl/internal/settings
             - github.com/pawl-sql/pawl/internal/sql
             - github.com/pawl-sql/pawl/internal/suggest

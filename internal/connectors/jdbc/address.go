@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // address is a JDBC URL, taken apart. The URL may hold a password, so no message quotes it.
@@ -41,15 +42,15 @@ func parseAddress(o connector.Options) (*address, error) {
 	case "jdbc:mysql":
 		a.dialect, port, timeUnit, checkParams = mysql{}, "3306", time.Millisecond, checkMySQLParams
 	default:
-		return nil, refuseOption(urlOption, "it must begin with jdbc:postgresql:// or jdbc:mysql://")
+		return nil, refuse.Option(urlOption, "it must begin with jdbc:postgresql:// or jdbc:mysql://")
 	}
 	if strings.ContainsAny(rest, "@;&=") {
-		return nil, refuseOption(urlOption, "write it as %s://host:%s/database?name=value, and give the user in '%s' and '%s'", scheme, port, userOption, passwordOption)
+		return nil, refuse.Option(urlOption, "write it as %s://host:%s/database?name=value, and give the user in '%s' and '%s'", scheme, port, userOption, passwordOption)
 	}
 	hosts, database, _ := strings.Cut(rest, "/")
 	var err error
 	if a.database, err = url.PathUnescape(database); err != nil || a.database == "" {
-		return nil, refuseOption(urlOption, "it names no database: write %s://host:%s/database", scheme, port)
+		return nil, refuse.Option(urlOption, "it names no database: write %s://host:%s/database", scheme, port)
 	}
 	for host := range strings.SplitSeq(hosts, ",") {
 		name, given, err := net.SplitHostPort(host)
@@ -57,14 +58,14 @@ func parseAddress(o connector.Options) (*address, error) {
 			name, given = strings.Trim(host, "[]"), port
 		}
 		if _, err := strconv.ParseUint(given, 10, 16); err != nil {
-			return nil, refuseOption(urlOption, "its port is not a number up to 65535")
+			return nil, refuse.Option(urlOption, "its port is not a number up to 65535")
 		}
 		a.hosts = append(a.hosts, net.JoinHostPort(strings.ToLower(cmp.Or(name, "localhost")), given))
 	}
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
 		if a.params[strings.ToLower(name)], err = url.QueryUnescape(value); err != nil {
-			return nil, refuseOption(urlOption, "a parameter holds a %% that begins no escape: write it as %%25")
+			return nil, refuse.Option(urlOption, "a parameter holds a %% that begins no escape: write it as %%25")
 		}
 	}
 	a.user, a.password = cmp.Or(o.Text(userOption), a.params["user"]), cmp.Or(o.Text(passwordOption), a.params["password"])
@@ -80,7 +81,7 @@ func parseAddress(o connector.Options) (*address, error) {
 func (a *address) timeout(name string, unit, otherwise time.Duration) (time.Duration, error) {
 	n, err := strconv.ParseUint(cmp.Or(a.params[strings.ToLower(name)], "0"), 10, 31)
 	if err != nil {
-		return 0, refuseOption(urlOption, "its %s is not a whole number", name)
+		return 0, refuse.Option(urlOption, "its %s is not a whole number", name)
 	}
 	return cmp.Or(time.Duration(n)*unit, otherwise), nil
 }
@@ -120,7 +121,7 @@ func parseTableName(name string) ([]namePart, error) {
 		}
 	}
 	if quote != 0 || len(parts) > 2 || parts[0].text == "" || parts[len(parts)-1].text == "" || name[0] == '(' {
-		return nil, refuseOption(tableOption, "'%s' is not a table or schema.table; to read a query, make it a view", name)
+		return nil, refuse.Option(tableOption, "'%s' is not a table or schema.table; to read a query, make it a view", name)
 	}
 	return parts, nil
 }

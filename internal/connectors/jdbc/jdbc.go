@@ -5,7 +5,6 @@ package jdbc
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/pawl-sql/pawl/connector"
 )
@@ -52,10 +51,6 @@ func Connector() connector.Connector {
 		NewLookup: newLookup,
 		NewSink:   newSink,
 	}
-}
-
-func refuseOption(name, format string, args ...any) error {
-	return &connector.OptionError{Name: name, Err: fmt.Errorf(format, args...)}
 }
 
 // dialect is one kind of database.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/connectors/tlsoptions"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 type mysql struct{}
@@ -43,11 +44,11 @@ func mysqlTLSMode(a *address) string {
 func checkMySQLParams(a *address) error {
 	switch {
 	case len(a.hosts) > 1:
-		return refuseOption(urlOption, "give MySQL one host, such as that of a router")
+		return refuse.Option(urlOption, "give MySQL one host, such as that of a router")
 	case !slices.Contains([]string{"DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"}, mysqlTLSMode(a)):
-		return refuseOption(urlOption, "its sslMode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
+		return refuse.Option(urlOption, "its sslMode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
 	case a.params["trustcertificatekeystoreurl"] != "" || a.params["clientcertificatekeystoreurl"] != "":
-		return refuseOption(urlOption, "Java's key stores cannot be read; name PEM files with sslrootcert, sslcert and sslkey")
+		return refuse.Option(urlOption, "Java's key stores cannot be read; name PEM files with sslrootcert, sslcert and sslkey")
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // partitions is the 'scan.partition.*' options. Without them there is one, which is the whole table.
@@ -25,11 +26,11 @@ func parsePartitions(o connector.Options) (partitions, error) {
 	p := partitions{o.Text(partitionColumn), int(o.Int(partitionCount)), o.Int(partitionLower), o.Int(partitionUpper)}
 	switch missing := slices.IndexFunc(all, func(name string) bool { return !o.Has(name) }); {
 	case missing >= 0:
-		return p, refuseOption(all[missing], "it is required with the other 'scan.partition.*' options")
+		return p, refuse.Option(all[missing], "it is required with the other 'scan.partition.*' options")
 	case p.count < 1 || p.count > mostPartitions:
-		return p, refuseOption(partitionCount, "it must be from 1 to %d", mostPartitions)
+		return p, refuse.Option(partitionCount, "it must be from 1 to %d", mostPartitions)
 	case p.lower > p.upper:
-		return p, refuseOption(partitionLower, "it is above '%s'", partitionUpper)
+		return p, refuse.Option(partitionLower, "it is above '%s'", partitionUpper)
 	}
 	return p, nil
 }

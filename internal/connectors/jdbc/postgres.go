@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 type postgres struct{}
@@ -38,13 +39,13 @@ func postgresTLSMode(a *address) string {
 
 func checkPostgresParams(a *address) error {
 	if !slices.Contains([]string{"", "disable", "allow", "prefer", "require", "verify-ca", "verify-full"}, postgresTLSMode(a)) {
-		return refuseOption(urlOption, "its sslmode must be disable, allow, prefer, require, verify-ca or verify-full")
+		return refuse.Option(urlOption, "its sslmode must be disable, allow, prefer, require, verify-ca or verify-full")
 	}
 	if _, known := serverTypes[strings.ToLower(a.params["targetservertype"])]; !known {
-		return refuseOption(urlOption, "its targetServerType must be any, primary, secondary, preferPrimary or preferSecondary")
+		return refuse.Option(urlOption, "its targetServerType must be any, primary, secondary, preferPrimary or preferSecondary")
 	}
 	if strings.EqualFold(a.params["gssencmode"], "require") {
-		return refuseOption(urlOption, "GSS encryption is not supported; use sslmode")
+		return refuse.Option(urlOption, "GSS encryption is not supported; use sslmode")
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // source scans a table once. With a unique key it goes in that key's order, and can stop anywhere.
@@ -85,7 +86,7 @@ func (s *source) prepare(ctx context.Context, c *conn) (_ *scan, err error) {
 			return nil, err
 		}
 		if f := sc.partitioned.family; f != integer && f != decimal {
-			return nil, refuseOption(partitionColumn, "%s is %s, and the bounds are whole numbers", name, sc.partitioned.typeName)
+			return nil, refuse.Option(partitionColumn, "%s is %s, and the bounds are whole numbers", name, sc.partitioned.typeName)
 		}
 	}
 	for _, key := range sc.table.uniqueKeys {

@@ -6,7 +6,6 @@
 package kafka
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/pawl-sql/pawl/connector"
@@ -121,8 +120,4 @@ func sharedOptions() []connector.Option {
 			Doc: "the least that is asked for; writing is always exactly once"},
 		{Name: "sink.transaction-naming-strategy", Ignored: true, Doc: "a job has one transactional id"},
 	}
-}
-
-func refuse(option, text string, args ...any) error {
-	return &connector.OptionError{Name: option, Err: fmt.Errorf(text, args...)}
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/pawl-sql/pawl/internal/keystore"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // errNoToken marks a failure to get a token that will not pass.
@@ -30,9 +31,9 @@ func parseOAuth(endpoint string, jaas map[string]string, timeout time.Duration) 
 	case err == nil && address.Scheme == "file" && address.Path != "":
 		token = func(context.Context) (string, error) { return readToken(address.Path) }
 	case err != nil || address.Host == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http":
-		return nil, refuse(tokenOption, "OAUTHBEARER needs it to be like https://host/token or file:///path/token")
+		return nil, refuse.Option(tokenOption, "OAUTHBEARER needs it to be like https://host/token or file:///path/token")
 	case jaas["clientId"] == "" || jaas["clientSecret"] == "":
-		return nil, refuse(jaasOption, `OAUTHBEARER needs it to hold clientId="…" and clientSecret="…"`)
+		return nil, refuse.Option(jaasOption, `OAUTHBEARER needs it to hold clientId="…" and clientSecret="…"`)
 	default:
 		token = (&issuer{
 			client:  clientcredentials.Config{ClientID: jaas["clientId"], ClientSecret: jaas["clientSecret"], Scopes: strings.Fields(jaas["scope"]), TokenURL: endpoint},

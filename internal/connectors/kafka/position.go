@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // position is a split's offset. It is stored as a version, the next offset and the topic's id.
@@ -69,17 +70,17 @@ func parseBoundary(t *table, name string) (b boundary, err error) {
 	case b.mode == "", b.mode == groupOffsets && !o.Has(mode) && o.Text(groupOption) == "" && o.Text(resetOption) != "latest":
 		b.mode = earliestOffset
 	case b.mode == groupOffsets && o.Text(groupOption) == "":
-		return b, refuse(mode, "%s needs '%s'", groupOffsets, groupOption)
+		return b, refuse.Option(mode, "%s needs '%s'", groupOffsets, groupOption)
 	case b.mode == byTimestamp:
 		if b.millis = o.Int(millis); !o.Has(millis) || b.millis < 0 {
-			return b, refuse(mode, "%s needs '%s', in milliseconds since 1970", byTimestamp, millis)
+			return b, refuse.Option(mode, "%s needs '%s', in milliseconds since 1970", byTimestamp, millis)
 		}
 	case b.mode == specificOffsets:
 		if len(t.topics) != 1 {
-			return b, refuse(mode, "%s needs a single '%s'", specificOffsets, topicOption)
+			return b, refuse.Option(mode, "%s needs a single '%s'", specificOffsets, topicOption)
 		}
 		if b.offsets = parseOffsets(t.topics[0], o.Text(offsets)); len(b.offsets) == 0 {
-			return b, refuse(offsets, "write it like 'partition:0,offset:42;partition:1,offset:300'")
+			return b, refuse.Option(offsets, "write it like 'partition:0,offset:42;partition:1,offset:300'")
 		}
 	}
 	return b, nil

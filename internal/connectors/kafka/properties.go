@@ -17,6 +17,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/keystore"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 const (
@@ -75,7 +76,7 @@ type clientConfig struct {
 func parseClient(o connector.Options) (c clientConfig, err error) {
 	c = clientConfig{options: o, timeout: time.Duration(o.Int(timeoutOption)) * time.Millisecond}
 	if c.timeout < time.Second || c.timeout > 15*time.Minute {
-		return c, refuse(timeoutOption, "it must be from 1000 to 900000")
+		return c, refuse.Option(timeoutOption, "it must be from 1000 to 900000")
 	}
 	for _, server := range splitList(o.Text(serversOption), ",") {
 		if _, address, hasListener := strings.Cut(server, "://"); hasListener {
@@ -83,12 +84,12 @@ func parseClient(o connector.Options) (c clientConfig, err error) {
 		}
 		host, port, _ := net.SplitHostPort(server)
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.Contains(host, "@") {
-			return c, refuse(serversOption, "give each broker as host:port, with commas between them")
+			return c, refuse.Option(serversOption, "give each broker as host:port, with commas between them")
 		}
 		c.servers = append(c.servers, server)
 	}
 	if slices.Sort(c.servers); len(c.servers) == 0 {
-		return c, refuse(serversOption, "it is empty")
+		return c, refuse.Option(serversOption, "it is empty")
 	}
 	if strings.HasPrefix(o.Text(protocolOption), "SASL") {
 		c.login, err = parseLogin(o, c.timeout)
@@ -111,7 +112,7 @@ func parseLogin(o connector.Options, timeout time.Duration) (sasl.Mechanism, err
 	}
 	user, password := fields["username"], fields["password"]
 	if user == "" || password == "" {
-		return nil, refuse(jaasOption, `SASL needs it to hold username="…" and password="…"`)
+		return nil, refuse.Option(jaasOption, `SASL needs it to hold username="…" and password="…"`)
 	}
 	hashed := scram.Auth{User: user, Pass: password, IsToken: fields["tokenauth"] == "true"}
 	switch o.Text(mechanismOption) {
@@ -122,7 +123,7 @@ func parseLogin(o connector.Options, timeout time.Duration) (sasl.Mechanism, err
 	case "SCRAM-SHA-512":
 		return hashed.AsSha512Mechanism(), nil
 	}
-	return nil, refuse(mechanismOption, "SASL needs it to be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+	return nil, refuse.Option(mechanismOption, "SASL needs it to be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 }
 
 // security reads the key files, so it is called only on connecting.

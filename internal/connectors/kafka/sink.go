@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // sink's writers build record batches, and their receipts carry those to the one producer.
@@ -48,13 +49,13 @@ const (
 func newSink(t *table, feed connector.Feed) (connector.Sink, error) {
 	s := &sink{table: t, cluster: &cluster{clientConfig: t.client}, feed: feed, shapes: map[string]shape{}}
 	if len(t.topics) != 1 && !slices.Contains(feed.Metadata, "topic") {
-		return nil, refuse(topicOption, "a table that is written needs a single topic, or a METADATA column 'topic' that chooses one")
+		return nil, refuse.Option(topicOption, "a table that is written needs a single topic, or a METADATA column 'topic' that chooses one")
 	}
 	if err := checkTopicName(t.Options.Text(ledgerOption)); err != nil {
-		return nil, refuse(ledgerOption, "%w", err)
+		return nil, refuse.Option(ledgerOption, "%w", err)
 	}
 	if slices.Contains(t.topics, t.Options.Text(ledgerOption)) {
-		return nil, refuse(ledgerOption, "checkpoints need a topic of their own")
+		return nil, refuse.Option(ledgerOption, "checkpoints need a topic of their own")
 	}
 	codec, compresses := map[string]kgo.CompressionCodec{
 		"gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/format"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/suggest"
 )
 
@@ -44,21 +45,21 @@ func parseTable(formats format.Set, declared connector.Table, upsert bool) (t *t
 
 func (t *table) parseTopics() (err error) {
 	if t.Options.Has(topicOption) == t.Options.Has(patternOption) {
-		return refuse(topicOption, "give either it or '%s'", patternOption)
+		return refuse.Option(topicOption, "give either it or '%s'", patternOption)
 	}
 	if t.Options.Has(patternOption) {
 		if t.pattern, err = regexp.Compile(`^(?:` + t.Options.Text(patternOption) + `)$`); err != nil {
-			return refuse(patternOption, "%w", err)
+			return refuse.Option(patternOption, "%w", err)
 		}
 		return nil
 	}
 	t.topics = slices.Compact(slices.Sorted(slices.Values(splitList(t.Options.Text(topicOption), ";"))))
 	if len(t.topics) == 0 {
-		return refuse(topicOption, "it is empty")
+		return refuse.Option(topicOption, "it is empty")
 	}
 	for _, name := range t.topics {
 		if err := checkTopicName(name); err != nil {
-			return refuse(topicOption, "%w; separate topics with ';', or use '%s'", err, patternOption)
+			return refuse.Option(topicOption, "%w; separate topics with ';', or use '%s'", err, patternOption)
 		}
 	}
 	return nil
@@ -104,7 +105,7 @@ func valueScope(o connector.Options) string {
 func (t *table) parseSides(formats format.Set) error {
 	o := t.Options
 	if o.Has("format") == o.Has("value.format") {
-		return refuse("format", "give either it or 'value.format'")
+		return refuse.Option("format", "give either it or 'value.format'")
 	}
 	keys, err := t.keyColumns()
 	if err != nil {
@@ -112,7 +113,7 @@ func (t *table) parseSides(formats format.Set) error {
 	}
 	exceptKey, prefix := o.Text(includeOption) == "EXCEPT_KEY", o.Text(keyPrefixOption)
 	if prefix != "" && !exceptKey {
-		return refuse(keyPrefixOption, "it needs '%s' = 'EXCEPT_KEY'", includeOption)
+		return refuse.Option(keyPrefixOption, "it needs '%s' = 'EXCEPT_KEY'", includeOption)
 	}
 	var values []int
 	for c := range t.Columns {
@@ -141,12 +142,12 @@ func (t *table) keyColumns() (keys []int, err error) {
 	for _, name := range splitList(t.Options.Text(keyFieldsOption), ";") {
 		c := slices.Index(names, name)
 		if c < 0 {
-			return nil, refuse(keyFieldsOption, "the table has no physical column %q%s", name, suggest.DidYouMean(name, names))
+			return nil, refuse.Option(keyFieldsOption, "the table has no physical column %q%s", name, suggest.DidYouMean(name, names))
 		}
 		keys = append(keys, c)
 	}
 	if t.Options.Has("key.format") != (len(keys) > 0) {
-		return nil, refuse(keyFieldsOption, "it and 'key.format' need each other")
+		return nil, refuse.Option(keyFieldsOption, "it and 'key.format' need each other")
 	}
 	return keys, nil
 }
@@ -154,17 +155,17 @@ func (t *table) keyColumns() (keys []int, err error) {
 func (t *table) newSide(formats format.Set, scope, role string, columns []int, prefix string) (side, error) {
 	f, err := formats.Find(t.Options.Text(scope + "format"))
 	if err != nil {
-		return side{}, refuse(scope+"format", "%w", err)
+		return side{}, refuse.Option(scope+"format", "%w", err)
 	}
 	if (t.upsert || role == "key") && f.Writes != connector.InsertOnly {
-		return side{}, refuse(scope+"format", "%s holds changes, and this must be a format of plain rows", f.Name)
+		return side{}, refuse.Option(scope+"format", "%s holds changes, and this must be a format of plain rows", f.Name)
 	}
 	part := t.Table
 	part.Columns, part.PrimaryKey = t.Fields(columns), nil
 	for i := range part.Columns {
 		var found bool
 		if part.Columns[i].Name, found = strings.CutPrefix(part.Columns[i].Name, prefix); !found {
-			return side{}, refuse(keyPrefixOption, "the key column %q does not begin with it", part.Columns[i].Name)
+			return side{}, refuse.Option(keyPrefixOption, "the key column %q does not begin with it", part.Columns[i].Name)
 		}
 		if slices.Contains(t.PrimaryKey, columns[i]) {
 			part.PrimaryKey = append(part.PrimaryKey, i)

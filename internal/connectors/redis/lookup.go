@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/format"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
@@ -33,7 +34,7 @@ func newLookup(ddl connector.Table, probe connector.Probe) (connector.Lookup, er
 		return nil, err
 	}
 	if t.get == "" {
-		return nil, refuse(optCommand, "'%s' finds no row by key; a lookup takes 'get', 'hget', 'hgetall' or 'zadd'", t.Options.Text(optCommand))
+		return nil, refuse.Option(optCommand, "'%s' finds no row by key; a lookup takes 'get', 'hget', 'hgetall' or 'zadd'", t.Options.Text(optCommand))
 	}
 	l := &lookup{table: t, probe: probe}
 	for _, c := range t.identity() {

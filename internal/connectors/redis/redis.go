@@ -3,7 +3,6 @@
 package redis
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -95,8 +94,4 @@ func options() []connector.Option {
 		all = append(all, connector.Option{Name: name, Ignored: true, Doc: "writes are neither slowed nor capped"})
 	}
 	return append(all, tlsoptions.Declare()...)
-}
-
-func refuse(option, format string, args ...any) error {
-	return &connector.OptionError{Name: option, Err: fmt.Errorf(format, args...)}
 }

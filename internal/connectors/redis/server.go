@@ -15,6 +15,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/connectors/tlsoptions"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 // leastSilence is how long a connection may go unanswered, however short 'timeout' is: a server
@@ -35,22 +36,22 @@ func newServer(o connector.Options) (server, error) {
 	list := strings.TrimSpace(o.Text(from))
 	switch {
 	case list == "":
-		return s, refuse(from, "it is required when '%s' is '%s'", optMode, mode)
+		return s, refuse.Option(from, "it is required when '%s' is '%s'", optMode, mode)
 	case strings.ContainsAny(list, "@/"):
-		return s, refuse(from, "it takes no URL; the login goes in '%s' and '%s'", optUsername, optPassword)
+		return s, refuse.Option(from, "it takes no URL; the login goes in '%s' and '%s'", optUsername, optPassword)
 	case mode == "sentinel" && o.Text(optMaster) == "":
-		return s, refuse(optMaster, "it is required when '%s' is 'sentinel'", optMode)
+		return s, refuse.Option(optMaster, "it is required when '%s' is 'sentinel'", optMode)
 	case o.Int(optDatabase) < 0 || mode == "cluster" && o.Int(optDatabase) != 0:
-		return s, refuse(optDatabase, "it is a number from 0, and a cluster has only 0")
+		return s, refuse.Option(optDatabase, "it is a number from 0, and a cluster has only 0")
 	case mode == "single" && strings.Count(list, ":") == 1:
-		return s, refuse(optHost, "the port goes in '%s'", optPort)
+		return s, refuse.Option(optHost, "the port goes in '%s'", optPort)
 	case mode == "single":
 		from, list = optPort, net.JoinHostPort(strings.Trim(list, "[]"), o.Text(optPort))
 	}
 	for _, address := range strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",; \t\r\n", r) }) {
 		host, port, _ := net.SplitHostPort(address)
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
-			return s, refuse(from, "'%s' is not a host and a port", address)
+			return s, refuse.Option(from, "'%s' is not a host and a port", address)
 		}
 		s.addresses = append(s.addresses, address)
 	}

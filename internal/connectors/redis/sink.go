@@ -12,6 +12,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
@@ -29,14 +30,14 @@ func newSink(ddl connector.Table, _ connector.Feed) (connector.Sink, error) {
 	_, badTime := types.ParseTime([]byte(o.Text(optTTLTime)), 0)
 	switch {
 	case t.put == "":
-		return nil, refuse(optCommand, "'%s' can fail halfway through a batch, and Redis does not roll back; "+
+		return nil, refuse.Option(optCommand, "'%s' can fail halfway through a batch, and Redis does not roll back; "+
 			"compute the total with SUM and GROUP BY, and write it with 'set', 'hset' or 'zadd'", o.Text(optCommand))
 	case o.Has(optTTL) && (o.Int(optTTL) <= 0 || o.Int(optTTL) > math.MaxInt32):
-		return nil, refuse(optTTL, "it counts seconds, from 1 to %d", math.MaxInt32)
+		return nil, refuse.Option(optTTL, "it counts seconds, from 1 to %d", math.MaxInt32)
 	case o.Has(optTTLTime) && badTime != nil:
-		return nil, refuse(optTTLTime, "'%s' is not a time of day such as 10:00 or 12:12:01", o.Text(optTTLTime))
+		return nil, refuse.Option(optTTLTime, "'%s' is not a time of day such as 10:00 or 12:12:01", o.Text(optTTLTime))
 	case o.Bool(optIfAbsent) && t.put != "SET" && t.layout != keyFieldValue:
-		return nil, refuse(optIfAbsent, "it goes with the commands 'set' and 'hset'")
+		return nil, refuse.Option(optIfAbsent, "it goes with the commands 'set' and 'hset'")
 	case strings.HasPrefix(t.prefix, ownPrefix):
 		return nil, errOwnKey
 	}
@@ -55,7 +56,7 @@ func (t *table) slotTag() (string, error) {
 	if t.layout == entryOfColumns && !strings.Contains(t.prefix, "}") {
 		return "{" + t.prefix + "}", nil
 	}
-	return "", refuse(optMode, "the table's keys would lie in several slots of the cluster, and one script can write only to one, "+
+	return "", refuse.Option(optMode, "the table's keys would lie in several slots of the cluster, and one script can write only to one, "+
 		"so rows and checkpoint could not commit together; give the keys one hash tag, as in '%s' = '{orders}:', or write to a single server", optPrefix)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 )
 
 const (
@@ -41,7 +42,7 @@ func newSource(ddl connector.Table, scan connector.Scan) (connector.Source, erro
 		return nil, err
 	}
 	if t.layout != entryOfColumns {
-		return nil, refuse(optCommand, "only a stream ('xread') can be scanned; join this table FOR SYSTEM_TIME AS OF a processing time")
+		return nil, refuse.Option(optCommand, "only a stream ('xread') can be scanned; join this table FOR SYSTEM_TIME AS OF a processing time")
 	}
 	return &source{table: t, scan: scan, readers: readers(t.Fields(scan.Columns))}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
@@ -83,11 +84,11 @@ func newTable(ddl connector.Table) (*table, error) {
 	}
 	switch stream := t.layout == entryOfColumns; {
 	case stream && o.Text(optStream) == "":
-		return nil, refuse(optStream, "it is required: the key of the stream")
+		return nil, refuse.Option(optStream, "it is required: the key of the stream")
 	case !stream && o.Has(optStream):
-		return nil, refuse(optStream, "it goes with the commands 'xadd' and 'xread'")
+		return nil, refuse.Option(optStream, "it goes with the commands 'xadd' and 'xread'")
 	case t.joined && t.layout != keyValue && t.layout != keyFieldValue:
-		return nil, refuse(optStructure, "'row' goes with commands that take one value, such as 'set' and 'hset'")
+		return nil, refuse.Option(optStructure, "'row' goes with commands that take one value, such as 'set' and 'hset'")
 	case len(t.Columns) > maxColumns:
 		return nil, fmt.Errorf("a Redis table has at most %d columns", maxColumns)
 	}
@@ -97,7 +98,7 @@ func newTable(ddl connector.Table) (*table, error) {
 		}
 	}
 	if want, ok := t.fits(); !ok {
-		return nil, refuse(optCommand, "'%s' maps columns by position and needs %s, but the table has %d columns", name, want, len(t.Columns))
+		return nil, refuse.Option(optCommand, "'%s' maps columns by position and needs %s, but the table has %d columns", name, want, len(t.Columns))
 	}
 	return t, nil
 }

@@ -1,12 +1,12 @@
 package ytsaurus
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/yt/rpc"
 	"github.com/pawl-sql/pawl/internal/yt/wire"
 	"github.com/pawl-sql/pawl/internal/yt/yson"
@@ -106,7 +106,7 @@ func sinkAttributes(o connector.Options) (yson.Map, error) {
 		parsed, err := yson.Parse([]byte(o.Text(attributesOption)))
 		custom, ok := parsed.(yson.Map)
 		if err != nil || !ok {
-			return nil, optionError(attributesOption, "it is not a YSON map such as {max_data_ttl=86400000}")
+			return nil, refuse.Option(attributesOption, "it is not a YSON map such as {max_data_ttl=86400000}")
 		}
 		maps.Copy(attributes, custom)
 	}
@@ -114,7 +114,3 @@ func sinkAttributes(o connector.Options) (yson.Map, error) {
 }
 
 var codecs = map[string]rpc.Codec{"none": rpc.None, "lz4": rpc.LZ4, "snappy": rpc.Snappy, "zstd": rpc.Zstd, "zlib": rpc.Zlib}
-
-func optionError(name, format string, args ...any) error {
-	return &connector.OptionError{Name: name, Err: fmt.Errorf(format, args...)}
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/types"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/wire"
@@ -62,7 +63,7 @@ func (r *registry) newSink(declared connector.Table, feed connector.Feed) (conne
 	case len(s.key) > 0 && s.partition >= 0:
 		return nil, fmt.Errorf("a sorted table has no '%s' to write: its key chooses the tablet", partitionMetadata)
 	case len(t.PrimaryKey) > 0 && t.Options.Has(partitionsOption):
-		return nil, optionError(partitionsOption, "it is for queues, and a table with a primary key is a sorted table")
+		return nil, refuse.Option(partitionsOption, "it is for queues, and a table with a primary key is a sorted table")
 	}
 	return s, nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/types"
 	"github.com/pawl-sql/pawl/internal/yt/proto"
 	"github.com/pawl-sql/pawl/internal/yt/wire"
@@ -51,7 +52,7 @@ func (r *registry) newSource(declared connector.Table, scan connector.Scan) (con
 	}
 	s := &source{table: t, fields: declared.Fields(scan.Columns), drain: scan.UntilDrained}
 	if s.Bounded() && t.Options.Has(consumerOption) {
-		return nil, optionError(consumerOption, "it is for queues, and a table with a primary key is a sorted table")
+		return nil, refuse.Option(consumerOption, "it is for queues, and a table with a primary key is a sorted table")
 	}
 	for _, key := range scan.Metadata {
 		if s.Bounded() {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/yt/bus"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/rpc"
@@ -34,11 +35,11 @@ type table struct {
 func (r *registry) bind(declared connector.Table) (*table, error) {
 	for _, name := range []string{pathOption, consumerOption, checkpointOption} {
 		if path := declared.Options.Text(name); declared.Options.Has(name) && !plainPath(path) {
-			return nil, optionError(name, "'%s' is not a plain path such as //home/shop/orders", path)
+			return nil, refuse.Option(name, "'%s' is not a plain path such as //home/shop/orders", path)
 		}
 	}
 	if n := declared.Options.Int(partitionsOption); n < 1 || n > maxPartitions {
-		return nil, optionError(partitionsOption, "a table has 1 to %d tablets", maxPartitions)
+		return nil, refuse.Option(partitionsOption, "a table has 1 to %d tablets", maxPartitions)
 	}
 	c, err := r.cluster(declared.Options)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/types"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 )
@@ -84,14 +85,14 @@ func (a access) config() (client.Config, error) {
 	slices.Sort(config.Addresses)
 	for _, address := range config.Addresses {
 		if _, _, err := net.SplitHostPort(address); err != nil || strings.Contains(address, "/") {
-			return config, optionError(rpcProxyOption, "'%s' is not HOST:PORT", address)
+			return config, refuse.Option(rpcProxyOption, "'%s' is not HOST:PORT", address)
 		}
 	}
 	switch {
 	case a.proxy == "" && len(config.Addresses) == 0:
-		return config, optionError(proxyOption, "it is required, unless '%s' lists the RPC proxies", rpcProxyOption)
+		return config, refuse.Option(proxyOption, "it is required, unless '%s' lists the RPC proxies", rpcProxyOption)
 	case strings.Contains(a.proxy, "@"):
-		return config, optionError(proxyOption, "it takes no user or password; give a '%s'", tokenOption)
+		return config, refuse.Option(proxyOption, "it takes no user or password; give a '%s'", tokenOption)
 	case a.tls || a.caFile != "":
 		config.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
