@@ -110,7 +110,10 @@ func (l *link) answer(ctx context.Context, call frame, handle handler) {
 	l.serving[call.ID]()
 	delete(l.serving, call.ID)
 	l.mu.Unlock()
-	l.send(reply)
+	// A handler that the link's end has cut short would pass that off as its own, lasting failure.
+	if l.ctx.Err() == nil {
+		l.send(reply)
+	}
 }
 
 func (l *link) send(f frame) {

@@ -83,6 +83,31 @@ func TestBrokenLinkEndsBothSidesOfACall(t *testing.T) {
 	<-ended
 }
 
+type slowToClose struct{ net.Conn }
+
+func (c slowToClose) Close() error {
+	time.Sleep(time.Second)
+	return c.Conn.Close()
+}
+
+// So ends a host whose executor is killed.
+func TestPeerThatEndsDuringACallIsLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		one, other := net.Pipe()
+		ctx, end := context.WithCancel(t.Context())
+		near, far := newLink(t.Context(), one, "the far end"), newLink(ctx, slowToClose{other}, "the near end")
+		go near.serve(nil)
+		go far.serve(func(ctx context.Context, _ any) (any, error) {
+			end()
+			return nil, ctx.Err()
+		})
+		if err := tell(t.Context(), near, closeJob{}); !errors.Is(err, connector.ErrTransient) {
+			t.Errorf("got %v, which is not transient", err)
+		}
+		time.Sleep(2 * time.Second) // for the far end to close
+	})
+}
+
 func TestOnlyASilentPeerIsLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow, _ := linked(t, func(context.Context, any) (any, error) {
