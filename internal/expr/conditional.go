@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -36,10 +35,6 @@ func conditionalFunctions() []function {
 			doc: "The greatest, or NULL if any is NULL."},
 		{name: "LEAST", args: "ANY, ANY...", coerce: unifyOrdered, returns: likeArg(0), kernel: bindExtreme(false),
 			doc: "The least, or NULL if any is NULL."},
-		textTest("IS_ALPHA", consistsOf(unicode.IsLetter), func(types.Type) bool { return false },
-			"Whether it is one or more letters. NULL gives FALSE."),
-		textTest("IS_DIGIT", consistsOf(unicode.IsDigit), types.Type.IsInteger, "Whether it is one or more digits. NULL gives FALSE."),
-		textTest("IS_DECIMAL", spellsNumber, types.Type.IsNumeric, "Whether it spells a number. NULL gives FALSE."),
 	}
 }
 
@@ -237,35 +232,4 @@ func bindExtreme(greatest bool) binder {
 			return best
 		}, nil
 	}
-}
-
-// textTest declares a test of a string, which a value of another type passes by its type alone.
-func textTest(name string, test func(string) bool, passes func(types.Type) bool, doc string) function {
-	return function{name: name, args: "STRING|NUMERIC", doc: doc, returns: ofKind(types.Boolean), nulls: neverNull,
-		kernel: func(s *site) (kernel, error) {
-			t := s.args[0].Type()
-			return func(f *frame, args []arrow.Array) arrow.Array {
-				passed := validRows(args[0], f.rows)
-				if t.IsText() {
-					values, mask := column.StringsOf(args[0]), maskOf(args[0])
-					for row := range passed.all {
-						if !test(values.Text(row & mask)) {
-							passed.clear(row)
-						}
-					}
-				} else if !passes(t) {
-					clear(passed)
-				}
-				return booleans(f.rows, passed, nil)
-			}, nil
-		}}
-}
-
-func consistsOf(class func(rune) bool) func(string) bool {
-	return func(s string) bool { return s != "" && strings.TrimLeftFunc(s, class) == "" }
-}
-
-func spellsNumber(s string) bool {
-	_, err := parseFloat(s, 64)
-	return err == nil
 }
