@@ -21,6 +21,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/run/spark"
 	"github.com/pawl-sql/pawl/internal/settings"
 	"github.com/pawl-sql/pawl/internal/sql"
+	"github.com/pawl-sql/pawl/internal/warnings"
 )
 
 // DefaultStore is the folder of the embedded store, unless another is given.
@@ -77,7 +78,7 @@ func newEngine(config Config, t *transcript) (*Engine, error) {
 	}
 	e := &Engine{config: config, transcript: t, store: embedded.New(config.Store), console: newConsole(config.Stdout, config.Stderr, config.Log)}
 	if config.OwnsProcess {
-		slog.SetDefault(slog.New(warnings{console: e.console}))
+		slog.SetDefault(warnings.Logger(e.console.hearWarning))
 	}
 	notify := e.console.notice
 	if t.replaying {

@@ -2,11 +2,11 @@ package plan
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/sql"
 	"github.com/pawl-sql/pawl/internal/suggest"
 )
@@ -48,15 +48,11 @@ var lookupOptions = []connector.Option{
 	{Name: legacyCacheOfMissing, Aliases: []string{"cache.caching-missing-key"}, Type: connector.BoolOption, Default: "true", Doc: "the older name of " + partialMissingKey},
 }
 
-func refuseOption(name, format string, args ...any) error {
-	return &connector.OptionError{Name: name, Err: fmt.Errorf(format, args...)}
-}
-
 // requirePositive checks those of the named numbers and durations that were given.
 func requirePositive(o connector.Options, names ...string) error {
 	for _, name := range names {
 		if o.Has(name) && o.Int(name) <= 0 && o.Duration(name) <= 0 {
-			return refuseOption(name, "it must be more than 0")
+			return refuse.Option(name, "it must be more than 0")
 		}
 	}
 	return nil
@@ -78,18 +74,18 @@ func checkLookupOptions(o connector.Options) error {
 	_, isTime := timeOfDay(o.Text(fullReloadTime), time.UTC)
 	switch {
 	case o.Int(lookupMaxRetries) < 0:
-		return refuseOption(lookupMaxRetries, "it cannot be negative")
+		return refuse.Option(lookupMaxRetries, "it cannot be negative")
 	case o.Bool(cacheFollows) && cache == "NONE" && o.Has(lookupCache):
-		return refuseOption(cacheFollows, "it needs a cache, and '%s' is 'NONE'", lookupCache)
+		return refuse.Option(cacheFollows, "it needs a cache, and '%s' is 'NONE'", lookupCache)
 	case o.Bool(cacheFollows):
 	case cache == "PARTIAL" && !o.Has(partialMaxRows) && !o.Has(partialAfterWrite) && !o.Has(partialAfterAccess):
-		return refuseOption(lookupCache, "a PARTIAL cache would grow without end; set '%s', '%s' or '%s'", partialMaxRows, partialAfterWrite, partialAfterAccess)
+		return refuse.Option(lookupCache, "a PARTIAL cache would grow without end; set '%s', '%s' or '%s'", partialMaxRows, partialAfterWrite, partialAfterAccess)
 	case cache == "FULL" && !timed && !o.Has(fullReloadInterval):
-		return refuseOption(lookupCache, "a FULL cache needs '%s'", fullReloadInterval)
+		return refuse.Option(lookupCache, "a FULL cache needs '%s'", fullReloadInterval)
 	case cache == "FULL" && timed && !o.Has(fullReloadTime):
-		return refuseOption(fullReloadStrategy, "TIMED needs '%s'", fullReloadTime)
+		return refuse.Option(fullReloadStrategy, "TIMED needs '%s'", fullReloadTime)
 	case o.Has(fullReloadTime) && !isTime:
-		return refuseOption(fullReloadTime, "'%s' is not a time of day such as 10:15, 10:15:30 or 10:15+07:00", o.Text(fullReloadTime))
+		return refuse.Option(fullReloadTime, "'%s' is not a time of day such as 10:15, 10:15:30 or 10:15+07:00", o.Text(fullReloadTime))
 	}
 	return nil
 }
@@ -194,11 +190,11 @@ func (b *binder) parseLookupHint(hint sql.Hint) (connector.Options, error) {
 	retry := []string{hintRetryPredicate, hintRetryStrategy, hintFixedDelay, hintMaxAttempts}
 	for _, name := range retry {
 		if !o.Has(name) && slices.ContainsFunc(retry, o.Has) {
-			return o, refuseOption(name, "it is missing; a retry needs all of 'retry-predicate', 'retry-strategy', 'fixed-delay' and 'max-attempts'")
+			return o, refuse.Option(name, "it is missing; a retry needs all of 'retry-predicate', 'retry-strategy', 'fixed-delay' and 'max-attempts'")
 		}
 	}
 	if o.Bool(hintSpread) && !o.Bool(hintShuffle) {
-		return o, refuseOption(hintSpread, "it needs 'shuffle'='true'; with no shuffle, no key has a worker of its own")
+		return o, refuse.Option(hintSpread, "it needs 'shuffle'='true'; with no shuffle, no key has a worker of its own")
 	}
 	return o, requirePositive(o, hintCapacity, hintTimeout, hintMaxAttempts)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/operator/lookup"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/settings"
 )
 
@@ -44,7 +45,7 @@ func (j *lookupJoin) side(l *lowering, wanted []int) (side lookupSide, err error
 	watcher, watches := keyed.(connector.Watcher)
 	switch scans := t.connector.NewSource != nil; {
 	case follows && watches && full:
-		return side, refuseOption(cacheFollows, "for this table it caches keys as they are asked for, with no reloads; remove '%s' = 'FULL'", lookupCache)
+		return side, refuse.Option(cacheFollows, "for this table it caches keys as they are asked for, with no reloads; remove '%s' = 'FULL'", lookupCache)
 	case follows && !watches && !scans:
 		return side, cannotFollow(t)
 	case scans && (full || follows && !watches):
@@ -73,7 +74,7 @@ func (j *lookupJoin) side(l *lowering, wanted []int) (side lookupSide, err error
 }
 
 func cannotFollow(t *table) error {
-	return refuseOption(cacheFollows, "the %s connector cannot tell what changes in this table; use a cache that expires or is loaded again", t.connector.Name)
+	return refuse.Option(cacheFollows, "the %s connector cannot tell what changes in this table; use a cache that expires or is loaded again", t.connector.Name)
 }
 
 func (j *lookupJoin) remote(s settings.Settings, keyed connector.Lookup, wanted []int) *lookup.Remote {

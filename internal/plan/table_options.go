@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/refuse"
 	"github.com/pawl-sql/pawl/internal/sql"
 )
 
@@ -122,10 +123,10 @@ func (b *binder) declareOptions(t *table, given map[string]string) ([]connector.
 		return slices.Concat(c.Options, more, engineOptions), err
 	}
 	if !named {
-		return anyones, refuseOption(connectorOption, "it is required")
+		return anyones, refuse.Option(connectorOption, "it is required")
 	}
 	slices.Sort(names)
-	return anyones, refuseOption(connectorOption, "no connector %q%s", name, advise(name, names, "the connectors"))
+	return anyones, refuse.Option(connectorOption, "no connector %q%s", name, advise(name, names, "the connectors"))
 }
 
 var (

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/connectors/contract"
 )
@@ -354,7 +355,7 @@ func (*topic) Changes() connector.ChangeMode { return connector.Upsert }
 func (*topic) Close() error                  { return nil }
 
 func (*topic) Wait(ctx context.Context, _ connector.Offsets) error {
-	sleep(ctx, time.Millisecond)
+	_ = clock.Sleep(ctx, time.Millisecond)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
 	"github.com/pawl-sql/pawl/internal/types"
@@ -92,7 +93,7 @@ func (s *Scanned) reload(ctx context.Context, healthy func()) error {
 
 // sleepUntil does not return early if the wall clock is slewed, which would repeat a timed load.
 func sleepUntil(ctx context.Context, t time.Time) bool {
-	for sleep(ctx, time.Until(t)) {
+	for clock.Sleep(ctx, time.Until(t)) == nil {
 		if !time.Now().Before(t) {
 			return ctx.Err() == nil
 		}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // chore keeps a cache fresh. It calls healthy whenever the cache is fit for use, and returns nil
@@ -75,7 +76,7 @@ func (u *upkeep) run(ctx context.Context, work chore, maxRetries int, account *A
 		if failures++; failures > maxRetries {
 			u.failure.Store(&err)
 		}
-		if !sleep(ctx, pause) {
+		if clock.Sleep(ctx, pause) != nil {
 			return nil
 		}
 		pause = min(2*pause, longestPause)
@@ -109,14 +110,4 @@ func (u *upkeep) err() error {
 		return fmt.Errorf("its cache cannot be kept fresh: %w", *failure)
 	}
 	return nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pawl-sql/pawl/internal/commit"
+	"github.com/pawl-sql/pawl/internal/clock"
 )
 
 // application is one Spark application, with a host of ours on each of its executors.
@@ -164,7 +164,7 @@ func (a *application) keepHost(ctx context.Context, e *executor) {
 		e.member, e.failure = m, failure
 		a.change()
 	}
-	for failures, warned := 0, false; commit.Sleep(ctx, time.Duration(min(failures, 30))*time.Second) == nil; {
+	for failures, warned := 0, false; clock.Sleep(ctx, time.Duration(min(failures, 30))*time.Second) == nil; {
 		conn, err := a.enlist(ctx, e)
 		if err == nil {
 			m := &member{newLink(ctx, conn, "executor "+e.id), e.place, max(e.cores, 1)}

@@ -1,9 +1,9 @@
 package spark
 
 import (
-	"context"
 	"log/slog"
-	"slices"
+
+	"github.com/pawl-sql/pawl/internal/warnings"
 )
 
 // printer writes to the driver's standard output or error.
@@ -19,24 +19,13 @@ func (p printer) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// farLog is a slog.Handler that passes a host's warnings to the driver's log.
-type farLog struct {
-	driver *link
-	attrs  []slog.Attr
-}
-
-func (farLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-
-func (l farLog) WithGroup(string) slog.Handler { return l }
-
-func (l farLog) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return farLog{l.driver, slices.Concat(l.attrs, attrs)}
-}
-
-func (l farLog) Handle(_ context.Context, record slog.Record) error {
-	line := logLine{Level: record.Level, Message: record.Message}
-	for _, attr := range slices.AppendSeq(slices.Clip(l.attrs), record.Attrs) {
-		line.Attrs = append(line.Attrs, attr.Key, attr.Value.Resolve().String())
-	}
-	return tell(l.driver.ctx, l.driver, line)
+// farLog passes a host's warnings to the driver's log.
+func farLog(driver *link) *slog.Logger {
+	return warnings.Logger(func(level slog.Level, message string, attrs []slog.Attr) error {
+		line := logLine{Level: level, Message: message}
+		for _, attr := range attrs {
+			line.Attrs = append(line.Attrs, attr.Key, attr.Value.Resolve().String())
+		}
+		return tell(driver.ctx, driver, line)
+	})
 }

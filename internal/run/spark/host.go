@@ -68,7 +68,7 @@ func Serve(fromExecutor io.Reader, toExecutor io.Writer, plan Planner) error {
 	}
 	fmt.Fprintf(toExecutor, "\n%s%s\n", answerPrefix, id.key)
 	h := &host{driver: newLink(ctx, conn, "the driver"), plan: plan, jobs: map[jobID]*hostedJob{}}
-	slog.SetDefault(slog.New(farLog{driver: h.driver}))
+	slog.SetDefault(farLog(h.driver))
 	go acceptAll(tasks, h.meet)
 	closed := make(chan struct{})
 	go func() {

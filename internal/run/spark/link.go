@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/commit"
 )
 
@@ -69,7 +70,7 @@ func newLink(ctx context.Context, conn net.Conn, peer string) *link {
 // serve answers the peer's calls until the link breaks.
 func (l *link) serve(handle handler) {
 	go func() {
-		for commit.Sleep(l.ctx, heartbeat) == nil {
+		for clock.Sleep(l.ctx, heartbeat) == nil {
 			l.send(frame{})
 		}
 	}()

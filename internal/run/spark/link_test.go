@@ -165,7 +165,7 @@ func TestWarningsReachTheDriver(t *testing.T) {
 		heard = append(heard, request)
 		return nil, nil
 	})
-	log := slog.New(farLog{driver: l}).With("table", "t")
+	log := farLog(l).With("table", "t")
 	log.Info("not worth the journey")
 	log.Warn("slow", "error", io.EOF)
 	if want := []any{logLine{slog.LevelWarn, "slow", []any{"table", "t", "error", "EOF"}}}; !reflect.DeepEqual(heard, want) {
