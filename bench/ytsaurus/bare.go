@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pawl-sql/pawl/internal/wording"
 	"github.com/pawl-sql/pawl/internal/yt/api"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/drill"
@@ -121,11 +122,11 @@ func againstBare(ctx context.Context, r *report) error {
 	rate := func(contender int) float64 { return float64(rows) / median(seconds[contender]) }
 	table, best := [][]string{{"Copy of the queue", "Rows a second"}}, 0.0
 	for i, b := range bareCopies {
-		table = append(table, []string{fmt.Sprintf("Bare: %d lanes, %s rows a transaction", b.lanes, count(int64(b.transactionRows))), number(rate(1 + i))})
+		table = append(table, []string{fmt.Sprintf("Bare: %d lanes, %s rows a transaction", b.lanes, wording.Grouped(int64(b.transactionRows))), number(rate(1 + i))})
 		best = max(best, rate(1+i))
 	}
 	r.say("Pawl runs at **%.0f%%** of the faster bare copy, on %s rows of %s bytes: medians of %d interleaved runs.",
-		100*rate(0)/best, count(rows), count(rowBytes), *rounds)
+		100*rate(0)/best, wording.Grouped(rows), wording.Grouped(rowBytes), *rounds)
 	if rate(0) < bareAim*best {
 		r.say("**Missed:** %.0f%% of the bare rate.", 100*bareAim)
 	}

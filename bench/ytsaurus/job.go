@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-sql/pawl/internal/wording"
 	"github.com/pawl-sql/pawl/internal/yt/drill"
 )
 
@@ -63,7 +64,7 @@ func (c *cluster) drain(ctx context.Context, j job, queue string, rows int64) (c
 	command.Dir = c.Dir
 	began := time.Now()
 	said, err := command.CombinedOutput()
-	if err != nil || strings.Contains(string(said), "warning") || !strings.Contains(string(said), " "+count(rows)+" written") {
+	if err != nil || strings.Contains(string(said), "warning") || !strings.Contains(string(said), " "+wording.Grouped(rows)+" written") {
 		return cost{}, fmt.Errorf("%s should write %d rows, and said: %s(%v)", j.table(), rows, said, command.ProcessState)
 	}
 	return cost{seconds: time.Since(began).Seconds(), jobCPU: (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()}, nil

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 const (
@@ -89,7 +91,7 @@ func sweepOf(name, axis string, values []int, set func(*offer, int)) *sweep {
 	for _, value := range values {
 		o := usualOffer
 		set(&o, value)
-		s.labels, s.offers = append(s.labels, count(int64(value))), append(s.offers, o)
+		s.labels, s.offers = append(s.labels, wording.Grouped(int64(value))), append(s.offers, o)
 	}
 	return s
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pawl-sql/pawl/internal/wording"
 	"github.com/pawl-sql/pawl/internal/yt/wire"
 )
 
@@ -49,7 +50,7 @@ func (m model) describe(r *report) {
 	}
 	r.say("### A model of 10 and 100 executors")
 	r.say("**This table is computed. Only %d executors were run.** Each cell is the rows a second that one limit alone would allow the lookup job above. "+
-		"A full transaction has %s of its rows, and a task costs the driver %s ms.", executors, count(transactionRows), milliseconds(m.perTask))
+		"A full transaction has %s of its rows, and a task costs the driver %s ms.", executors, wording.Grouped(transactionRows), milliseconds(m.perTask))
 	r.grid(table)
 	r.say("With two stages, %s executors fill the proxy. Past %s, the driver allows less than the proxy does, and each further executor slows the job.",
 		number(m.knee*m.jobs[1].perRow), number(m.ceilings(1, 2)[3]/m.knee))

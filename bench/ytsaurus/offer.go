@@ -5,21 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/pawl-sql/pawl/bench/internal/inprocess"
 	"github.com/pawl-sql/pawl/connector"
+	"github.com/pawl-sql/pawl/internal/clock"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/commit"
 	"github.com/pawl-sql/pawl/internal/connectors/ytsaurus"
-	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/run"
 	"github.com/pawl-sql/pawl/internal/settings"
-	"github.com/pawl-sql/pawl/internal/sql"
 )
 
 // offer is a load on an exactly-once sink. Its rows cost next to nothing to make, so the proxy sets the pace.
@@ -65,44 +63,22 @@ const offerTable = "offered"
 // write runs the job in this process, which is how it hears of each commit.
 func (c *cluster) write(ctx context.Context, o offer, proxies []string) (*trace, error) {
 	t := &trace{}
-	job, err := planJob(offered{o, t}, fmt.Sprintf(`
+	set := map[string]string{settings.Parallelism: strconv.Itoa(o.writers)}
+	if o.batchRows > 0 {
+		set[settings.BatchMaxRows] = fmt.Sprint(o.batchRows)
+	}
+	source := connector.Connector{Name: "offer", NewSource: func(connector.Table, connector.Scan) (connector.Source, error) { return offered{o, t}, nil }}
+	job, err := inprocess.Plan(fmt.Sprintf(`
 		CREATE TABLE source (id BIGINT, text STRING) WITH ('connector' = 'offer');
 		CREATE TABLE target (id BIGINT, text STRING) WITH (%s, 'partitions' = '%d');
-		INSERT INTO target SELECT * FROM source;`, c.options(offerTable, proxies), partitions))
+		INSERT INTO target SELECT * FROM source;`, c.options(offerTable, proxies), partitions), set, ytsaurus.Connector(), source)
 	if err != nil {
 		return nil, err
 	}
 	graph := run.NewGraph(job, nil)
-	pool, protocol := run.NewPool(graph), graph.Job(nil)
-	err = commit.Run(ctx, protocol, commit.Env{
-		Workers: pool, Observer: t, Sleep: commit.Sleep, ShowRow: run.ShowRow, Random: rand.New(rand.NewPCG(rand.Uint64(), 0)),
-	})
-	return t, errors.Join(err, ctx.Err(), pool.Close(), protocol.Sinks[0].Close())
-}
-
-func planJob(source offered, script string) (job *plan.Job, err error) {
-	script = fmt.Sprintf("SET '%s' = '%d';", settings.Parallelism, source.writers) + script
-	if source.batchRows > 0 {
-		script = fmt.Sprintf("SET '%s' = '%d';", settings.BatchMaxRows, source.batchRows) + script
-	}
-	session := plan.NewSession(plan.Config{
-		Settings: settings.Defaults(), Getenv: os.LookupEnv, Notice: func(string) {},
-		StoredTables: func() (map[string]string, error) { return nil, nil },
-		Connectors: []connector.Connector{ytsaurus.Connector(), {
-			Name: "offer", NewSource: func(connector.Table, connector.Scan) (connector.Source, error) { return source, nil },
-		}},
-	})
-	statements, err := sql.Parse("script", script)
-	for _, statement := range statements {
-		actions, err := session.Prepare(statement)
-		if err != nil {
-			return nil, err
-		}
-		for _, action := range actions {
-			job, _ = action.(*plan.Job)
-		}
-	}
-	return job, err
+	protocol := graph.Job(nil)
+	err = inprocess.Run(ctx, graph, protocol, t)
+	return t, errors.Join(err, ctx.Err(), protocol.Sinks[0].Close())
 }
 
 // offered is the source of an offer. Its offset is the next id.
@@ -123,7 +99,7 @@ func (offered) Changes() connector.ChangeMode { return connector.InsertOnly }
 func (offered) Close() error                  { return nil }
 
 func (offered) Wait(ctx context.Context, _ connector.Offsets) error {
-	return commit.Sleep(ctx, time.Millisecond)
+	return clock.Sleep(ctx, time.Millisecond)
 }
 
 func (o offered) Plan(_ context.Context, request connector.Request) (p connector.Plan, _ error) {

@@ -5,9 +5,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pawl-sql/pawl/bench/internal/rig"
+	"github.com/pawl-sql/pawl/internal/wording"
 )
 
 // report is one section's results. They replace what stands between that section's marks in the page.
@@ -96,23 +98,15 @@ func number(x float64) string {
 	if rounded < 1000 {
 		return strconv.FormatFloat(rounded, 'f', -1, 64)
 	}
-	return count(int64(rounded))
+	return wording.Grouped(int64(rounded))
 }
 
-func count(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
-}
-
+// quantile is NaN, which is printed as "not measured", if there are no values.
 func quantile(values []float64, q float64) float64 {
 	if len(values) == 0 {
 		return math.NaN()
 	}
-	sorted := slices.Sorted(slices.Values(values))
-	whole, part := math.Modf(q * float64(len(sorted)-1))
-	return (1-part)*sorted[int(whole)] + part*sorted[min(int(whole)+1, len(sorted)-1)]
+	return rig.Quantile(values, q)
 }
 
 func median(values []float64) float64 { return quantile(values, 0.5) }

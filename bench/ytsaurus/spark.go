@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-sql/pawl/internal/wording"
 	"github.com/pawl-sql/pawl/internal/yt/drill"
 )
 
@@ -71,7 +72,7 @@ func sparkSpeed(ctx context.Context, r *report) error {
 		table = append(table, []string{code(j.mode), traits[j.mode][0], strconv.Itoa(damage[j].Lost), strconv.Itoa(damage[j].Repeated),
 			middle(func(c cost) float64 { return c.seconds }), middle(func(c cost) float64 { return c.jobCPU }), middle(func(c cost) float64 { return c.serverCPU })})
 	}
-	r.say("%s rows, %s GB, in %d partitions, on %s: medians of %s of each mode, interleaved.", count(all.rows), number(float64(all.rows*rowBytes)/1e9), partitions, onSpark, runs())
+	r.say("%s rows, %s GB, in %d partitions, on %s: medians of %s of each mode, interleaved.", wording.Grouped(all.rows), number(float64(all.rows*rowBytes)/1e9), partitions, onSpark, runs())
 	r.table(table)
 	r.say("The same runs in thousands of rows a second, with the slowest and the fastest:")
 	r.speeds("Executors", []heat{{all, strconv.Itoa(executors), copyQuery, executors}})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pawl-sql/pawl/internal/wording"
 	"github.com/pawl-sql/pawl/internal/yt/drill"
 )
 
@@ -136,14 +137,14 @@ func (k *costs) lookups(ctx context.Context, r *report) error {
 			job.perRow, cpu = perRow, number(1e6*perRow)
 		}
 		table = append(table, []string{way.where, shuffle,
-			count(int64(middle(func(o outcome) float64 { return float64(o.Caches[0].Misses) }))),
+			wording.Grouped(int64(middle(func(o outcome) float64 { return float64(o.Caches[0].Misses) }))),
 			fmt.Sprintf("%.1f%%", 100*middle(func(o outcome) float64 {
 				return float64(o.Caches[0].Hits) / float64(o.Caches[0].Hits+o.Caches[0].Misses)
 			})),
 			number(middle(func(o outcome) float64 { return float64(rows) / o.Ended.Sub(o.Began).Seconds() })), cpu})
 	}
 	r.say("### Caches and the shuffle")
-	r.say("%s rows of %s bytes look up %s keys through a partial cache that starts empty and has room for all: medians of %s.", count(rows), count(rowBytes), count(keys), runs())
+	r.say("%s rows of %s bytes look up %s keys through a partial cache that starts empty and has room for all: medians of %s.", wording.Grouped(rows), wording.Grouped(rowBytes), wording.Grouped(keys), runs())
 	r.table(table)
 	// Rows for a worker of the same executor do not go through Spark.
 	crossing, extra := rowBytes*(1-1.0/executors), k.model.jobs[1].perRow-k.model.jobs[0].perRow

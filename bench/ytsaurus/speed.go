@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pawl-sql/pawl/internal/wording"
 	"github.com/pawl-sql/pawl/internal/yt/drill"
 )
 
@@ -57,7 +58,7 @@ func normal(ctx context.Context, r *report) error {
 			took := costs[j][0]
 			table = append(table, []string{code(j.mode), strconv.Itoa(d.Lost), strconv.Itoa(d.Repeated), number(took.seconds), number(took.jobCPU), number(took.serverCPU)})
 		}
-		r.say("%s rows, %s GB, in %d partitions; %d writers; one run of each mode.", count(rows), number(float64(rows*rowBytes)/1e9), partitions, usualWriters)
+		r.say("%s rows, %s GB, in %d partitions; %d writers; one run of each mode.", wording.Grouped(rows), number(float64(rows*rowBytes)/1e9), partitions, usualWriters)
 		r.table(table)
 		return nil
 	})
@@ -159,7 +160,7 @@ func byWriters(ctx context.Context, r *report) error {
 	copies := each(writerCounts, func(n int) heat { return heat{all, strconv.Itoa(n), copyQuery, n} })
 	hashes := heat{all, fmt.Sprintf("%d, hashing", usualWriters), hashQuery, usualWriters}
 	r.compare(heat{all, "", copyQuery, usualWriters}, hashes)
-	r.say("Thousands of rows a second over %s rows: the median of %d interleaved runs, with the slowest and the fastest.", count(all.rows), *rounds)
+	r.say("Thousands of rows a second over %s rows: the median of %d interleaved runs, with the slowest and the fastest.", wording.Grouped(all.rows), *rounds)
 	r.speeds("Writers", append(copies, hashes))
 	r.plot("writers", "Speed by number of writers", speedPanel("A copy, in thousands of rows a second", "writers", copies))
 	return nil
@@ -193,7 +194,7 @@ func byGrowth(ctx context.Context, r *report) error {
 	rows, jobs := scaled(growthRows), jobsOf(copyQuery, usualWriters)
 	var heats []heat
 	for step := range int64(growthSteps) {
-		heats = append(heats, heat{race{rows, map[job][]cost{}}, count((step + 1) * rows), copyQuery, usualWriters})
+		heats = append(heats, heat{race{rows, map[job][]cost{}}, wording.Grouped((step + 1) * rows), copyQuery, usualWriters})
 	}
 	for range *rounds {
 		err := withCluster(ctx, func(c *cluster) error {
@@ -210,7 +211,7 @@ func byGrowth(ctx context.Context, r *report) error {
 		}
 	}
 	r.say("Thousands of rows a second for each further %s rows, with %d writers: the median of %d interleaved runs, with the slowest and the fastest.",
-		count(rows), usualWriters, *rounds)
+		wording.Grouped(rows), usualWriters, *rounds)
 	r.speeds("Rows in the output", heats)
 	r.plot("growth", "Speed as the output table grows", speedPanel("A copy, in thousands of rows a second", "rows in the output", heats))
 	return nil

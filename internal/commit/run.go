@@ -31,18 +31,3 @@ func Run(ctx context.Context, job *Job, env Env) error {
 		}
 	}
 }
-
-// Sleep is Env.Sleep on the real clock.
-func Sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
