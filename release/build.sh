@@ -54,7 +54,7 @@ licences() {
 gather() {
   mkdir -p "$2/completions"
   cp "$work/$1/pawl" release/pawl@.service "$2"
-  git ls-files -z LICENSE README.md docs examples | xargs -0 cp --parents -t "$2"
+  git ls-files -z LICENSE README.md CONTRIBUTING.md docs examples | xargs -0 cp --parents -t "$2"
   licences "$1" >"$2/THIRD-PARTY-LICENSES"
   for shell in bash zsh fish; do
     "$work/$host/pawl" completion $shell >"$2/completions/pawl.$shell"
