@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	bareRows     = 400_000
 	barePageRows = 1000
 	bareAim      = 0.85
 )
@@ -97,7 +96,7 @@ func asWrites(reply client.Reply[api.Pulled], target string) (client.Changes, er
 }
 
 func againstBare(ctx context.Context, r *report) error {
-	rows, ours := scaled(bareRows), job{copyQuery, drill.ExactlyOnce, usualWriters}
+	rows, ours := scaled(normalRows), job{copyQuery, drill.ExactlyOnce, usualWriters}
 	seconds, calls := make([][]float64, 1+len(bareCopies)), callTimes{}
 	for round := range *rounds {
 		err := withCluster(ctx, func(c *cluster) error {
