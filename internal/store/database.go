@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -22,9 +23,7 @@ import (
 type database struct {
 	dir string
 	db  *pebble.DB
-	fs  vfs.FS
-	// readOnly is set for a hold that changes no file.
-	readOnly bool
+	fs  *seal
 	// lock is the holder's locked file, or nil if the store is not shared.
 	lock *os.File
 
@@ -119,31 +118,46 @@ func (q quiet) Fatalf(format string, args ...any) {
 	os.Exit(1)
 }
 
-func openDatabase(dir string, fs vfs.FS, favourWrites, readOnly bool) (*database, error) {
+func openDatabase(dir string, fs vfs.FS, favourWrites, readOnly bool) (d *database, err error) {
 	exists, err := checkFormat(dir, fs)
-	if err == nil {
-		err = checkSeal(dir, fs, readOnly)
-	}
 	if err != nil {
 		return nil, err
 	}
-	options := pebbleOptions(dir, fs, favourWrites)
+	sealed, err := openSeal(dir, fs)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if d == nil {
+			sealed.close()
+		}
+	}()
+	options := pebbleOptions(dir, sealed, favourWrites)
 	options.ErrorIfNotExists, options.ReadOnly = exists, readOnly
 	db, err := pebble.Open(fs.PathJoin(dir, dataFolder), options)
 	if err != nil {
-		return nil, err
+		return nil, blameFiles(err)
 	}
 	tables, err := loadCatalog(db)
 	if err == nil && !exists {
 		err = writeFormat(dir, fs)
 	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(blameFiles(err), db.Close())
 	}
 	return &database{
-		dir: dir, db: db, fs: fs, readOnly: readOnly, shrunk: map[ID]bool{}, closing: make(chan struct{}),
+		dir: dir, db: db, fs: sealed, shrunk: map[ID]bool{}, closing: make(chan struct{}),
 		view: view{db.NewSnapshot(), tables, make(chan struct{})},
 	}, nil
+}
+
+// blameFiles words an error of opening. Pebble marks only some damage as such, so whatever is not
+// the system's refusal is taken for it.
+func blameFiles(err error) error {
+	if errors.As(err, new(syscall.Errno)) && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return fmt.Errorf("a file is damaged or missing; %s: %w", restore, err)
 }
 
 // sync writes a batch durably. It goes by ApplyNoSyncWait because Apply ends the process when
@@ -178,7 +192,7 @@ func (d *database) reportDamage(err *error) {
 	} else if !pebble.IsCorruptionError(*err) {
 		return
 	}
-	*err = fmt.Errorf("%s of the embedded store in %s is damaged; restore the whole folder from a backup: %w", where, d.dir, *err)
+	*err = fmt.Errorf("%s of the embedded store in %s is damaged; %s: %w", where, d.dir, restore, *err)
 }
 
 // displaced reports whether the folder's path no longer leads to this store. Writes to a removed
@@ -234,14 +248,11 @@ func (d *database) close() error {
 		return nil // the commit has reported why
 	}
 	err := d.view.snapshot.Close()
-	sound := d.failed == nil && !d.displaced()
-	if sound {
+	if d.failed == nil && !d.displaced() {
 		d.tidy()
 	}
-	if err = errors.Join(err, d.db.Close()); err == nil && sound && !d.readOnly {
-		_ = writeSeal(d.dir, d.fs) // the store is whole without one, as on a full disk
-	}
-	return err
+	defer d.fs.close()
+	return errors.Join(err, d.db.Close())
 }
 
 // tidy does what Pebble would do later in a process that stayed: it spares the next holder the

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -14,11 +16,14 @@ const (
 	// formatFile is written last, so a folder without it holds no commit.
 	formatFile = "FORMAT"
 	dataFolder = "data"
-	// sealFile is there from a clean close until the next holder opens the store.
-	sealFile = "CLOSED"
+	// sealFile tells how much of Pebble's log and manifest was synced.
+	sealFile = "SYNCED"
 	// lockFile is locked by the holder, and holds its pid.
 	lockFile   = "holder"
 	socketFile = "socket"
+
+	// restore is the advice for any damage.
+	restore = "restore the whole folder from a backup"
 
 	formatVersion = 1
 	formatText    = "pawl store %d\n"
@@ -29,18 +34,38 @@ func checkFormat(dir string, fs vfs.FS) (exists bool, err error) {
 	path := fs.PathJoin(dir, formatFile)
 	text, err := readSmallFile(path, fs)
 	if errors.Is(err, os.ErrNotExist) {
-		return false, nil
+		if !holdsCommits(dir, fs) {
+			return false, nil
+		}
+		text, err = readSmallFile(path, fs) // another process may have made the store just now
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		return false, fmt.Errorf("the store is damaged: %s is missing; %s", path, restore)
 	} else if err != nil {
 		return false, err
 	}
 	var version int
 	if _, err := fmt.Sscanf(text, formatText, &version); err != nil || version < 1 {
-		return false, fmt.Errorf("%s is damaged, or not a file of Pawl's", path)
+		return false, fmt.Errorf("%s is damaged, or not a file of Pawl's; %s", path, restore)
 	}
 	if version > formatVersion {
 		return false, fmt.Errorf("it has format %d, and this release reads up to %d; use a newer Pawl", version, formatVersion)
 	}
 	return true, nil
+}
+
+// holdsCommits tells a store that has lost its formatFile from one whose making was cut short.
+func holdsCommits(dir string, fs vfs.FS) bool {
+	const emptyLog = 32 // it may have a trailer
+	folder := fs.PathJoin(dir, dataFolder)
+	names, _ := fs.List(folder) // there may be none
+	return slices.ContainsFunc(names, func(name string) bool {
+		if kindOf(name) != logFiles {
+			return strings.HasSuffix(name, ".sst")
+		}
+		info, err := fs.Stat(fs.PathJoin(folder, name))
+		return err == nil && info.Size() > emptyLog
+	})
 }
 
 func readSmallFile(path string, fs vfs.FS) (string, error) {
