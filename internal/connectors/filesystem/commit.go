@@ -116,7 +116,7 @@ func newDraft(j journal, m *manifest) *draft {
 
 // add puts a piece after all that its partition already holds.
 func (d *draft) add(s style, p piece) {
-	fresh := part{Dir: p.Dir, Extension: s.Extension, header: string(s.Header), opened: d.now}
+	fresh := part{content: content{Checksum: checksum(s.Header)}, Dir: p.Dir, Extension: s.Extension, header: string(s.Header), opened: d.now}
 	i, isOpen := d.open[fresh.key()]
 	if !isOpen {
 		i = len(d.Open)
@@ -139,12 +139,13 @@ func (d *draft) add(s style, p piece) {
 		d.extend(open.File, 0).fresh = true
 		d.copy(open, p, 0)
 	}
+	open.Checksum = joinChecksums(open.Checksum, p.Checksum, p.Size-header)
 	open.due = s.due(*open, d.now)
 }
 
 // copy appends a piece, less its first skip bytes.
 func (d *draft) copy(to *part, p piece, skip int64) {
-	from := segment{path: d.journal.staged(p.File), from: skip, to: p.Size}
+	from := segment{path: d.journal.staged(p.File), from: skip, to: p.Size, checksum: p.Checksum}
 	if p.File == "" {
 		from = segment{data: p.data[skip:]}
 	} else {

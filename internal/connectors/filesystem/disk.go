@@ -3,6 +3,7 @@ package filesystem
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -23,7 +24,7 @@ func (d disk) extend(path string, size int64) (vfs.File, error) {
 	}
 	info, err := f.Stat()
 	if err == nil && info.Size() != size {
-		err = &sizeError{path, info.Size(), size}
+		err = wrongSize(path, info.Size(), size)
 	}
 	if err != nil {
 		f.Close()
@@ -32,20 +33,13 @@ func (d disk) extend(path string, size int64) (vfs.File, error) {
 	return f, nil
 }
 
-type sizeError struct {
-	path       string
-	size, want int64
-}
-
-func (e *sizeError) Error() string {
-	return fmt.Sprintf("%s holds %d bytes, not the %d that were written to it; nothing else may change the files under %s", e.path, e.size, e.want, ledgersDir)
-}
-
 // segment is bytes in memory, or else a range of a file.
 type segment struct {
 	data     []byte
 	path     string
 	from, to int64
+	// checksum is that of the range, or 0 if it is not known.
+	checksum uint32
 }
 
 // appendSynced adds segments to a file of the given size, and syncs all of it.
@@ -71,42 +65,48 @@ func (d disk) copy(to io.Writer, s segment) error {
 	}
 	f, err := d.Open(s.path)
 	if err != nil {
-		return err
+		return mustExist(s.path, err)
 	}
 	defer f.Close()
 	buffer := takeBuffer()
 	defer returnBuffer(buffer)
-	n, err := io.CopyBuffer(to, io.NewSectionReader(f, s.from, s.to-s.from), buffer[:cap(buffer)])
-	if err == nil && s.from+n < s.to {
-		return &sizeError{s.path, s.from + n, s.to}
+	sum := crc32.NewIEEE()
+	n, err := io.CopyBuffer(io.MultiWriter(sum, to), io.NewSectionReader(f, s.from, s.to-s.from), buffer[:cap(buffer)])
+	switch {
+	case err != nil:
+		return err
+	case s.from+n < s.to:
+		return wrongSize(s.path, s.from+n, s.to)
+	case s.checksum != 0 && s.checksum != sum.Sum32():
+		return &damageError{s.path, errChanged}
 	}
-	return err
+	return nil
 }
 
-// convertSynced writes and syncs a Parquet file of the rows in the first size bytes of a staged one.
-func (d disk) convertSynced(path, staged string, size int64) error {
-	rows, err := d.Open(staged)
+// convertSynced writes and syncs a Parquet file of the rows at the start of a staged one.
+func (d disk) convertSynced(path string, staged segment) (size int64, checksum uint32, err error) {
+	if err := d.copy(io.Discard, staged); err != nil {
+		return 0, 0, err
+	}
+	rows, err := d.Open(staged.path)
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	defer rows.Close()
-	if info, err := rows.Stat(); err != nil {
-		return err
-	} else if info.Size() < size {
-		return &sizeError{staged, info.Size(), size}
-	}
 	f, err := d.extend(path, 0)
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
-	if err = parquet.Convert(io.NewOffsetWriter(f, 0), io.NewSectionReader(rows, 0, size)); err == nil {
+	sum, end := crc32.NewIEEE(), io.NewOffsetWriter(f, 0)
+	if err = parquet.Convert(io.MultiWriter(sum, end), io.NewSectionReader(rows, 0, staged.to)); err == nil {
 		err = f.SyncData()
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
 		_ = d.Remove(path) // a full disk must not fill further with each try
-		return fmt.Errorf("%s: %w", staged, err)
+		return 0, 0, fmt.Errorf("%s: %w", staged.path, err)
 	}
-	return nil
+	size, err = end.Seek(0, io.SeekCurrent)
+	return size, sum.Sum32(), err
 }
 
 func (d disk) read(path string) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"runtime"
@@ -67,6 +68,10 @@ func (j journal) manifestPath(number uint64) string {
 	return filepath.Join(j.manifests, fmt.Sprintf("%020d", number))
 }
 
+// begunPath is an empty file that follows the first manifest, so that a job which has lost its
+// manifest is not taken for a new one.
+func (j journal) begunPath() string { return filepath.Join(filepath.Dir(j.manifests), "begun") }
+
 // numbers lists the manifests, and returns the highest or 0.
 func (j journal) numbers() (all []uint64, highest uint64, err error) {
 	names, err := j.names(j.manifests)
@@ -83,6 +88,7 @@ func (j journal) latest() (*manifest, error) {
 	var number uint64
 	var data []byte
 	var readErr error
+	_, notBegun := j.Stat(j.begunPath())
 	// What was read counts only if it is still the highest: it may have been pruned meanwhile.
 	for {
 		_, highest, err := j.numbers()
@@ -95,17 +101,18 @@ func (j journal) latest() (*manifest, error) {
 		number = highest
 		data, readErr = j.read(j.manifestPath(number))
 	}
-	if number == 0 {
+	if number == 0 && notBegun == nil {
+		return nil, &damageError{filepath.Join(j.manifests, "*"), fs.ErrNotExist}
+	} else if number == 0 {
 		return &manifest{Job: j.job, Unnamed: j.unnamed}, nil
 	}
 	if readErr != nil {
 		return nil, readErr
 	}
 	m, err := decodeManifest(data)
-	if err == nil && m.Number != number {
-		err = errDamaged
-	}
-	if err != nil {
+	if errors.Is(err, errChanged) || err == nil && m.Number != number {
+		return nil, &damageError{j.manifestPath(number), errChanged}
+	} else if err != nil {
 		return nil, fmt.Errorf("manifest %s: %w", j.manifestPath(number), err)
 	}
 	return m, nil
@@ -165,10 +172,6 @@ func (j journal) isAuthor(author string) bool {
 }
 
 func (j journal) link(m *manifest, extensions []extension) error {
-	data, err := m.encode()
-	if err != nil {
-		return err
-	}
 	draft := j.staged(stagedName(m.Epoch, "manifest") + draftSuffix)
 	defer j.discard(filepath.Base(draft))
 	var syncs errgroup.Group
@@ -176,15 +179,19 @@ func (j journal) link(m *manifest, extensions []extension) error {
 	for _, e := range extensions {
 		syncs.Go(func() error { return j.appendSynced(j.staged(e.file), e.size, e.segments...) })
 	}
-	if err := errors.Join(j.appendSynced(draft, 0, segment{data: data}), syncs.Wait()); err != nil {
-		return err
+	if len(m.conversions) > 0 {
+		if err := syncs.Wait(); err != nil {
+			return err
+		}
+		if err := j.convert(m); err != nil {
+			return err
+		}
 	}
-	var conversions errgroup.Group
-	conversions.SetLimit(runtime.GOMAXPROCS(0))
-	for _, c := range m.conversions {
-		conversions.Go(func() error { return j.convertSynced(j.staged(c.to), j.staged(c.from.File), c.from.Size) })
+	data, err := m.encode()
+	if err == nil {
+		err = j.appendSynced(draft, 0, segment{data: data})
 	}
-	if err := conversions.Wait(); err != nil {
+	if err := errors.Join(err, syncs.Wait()); err != nil {
 		return err
 	}
 	if len(m.conversions) > 0 || slices.ContainsFunc(extensions, func(e extension) bool { return e.fresh }) {
@@ -198,6 +205,33 @@ func (j journal) link(m *manifest, extensions []extension) error {
 		return err
 	}
 	return j.syncDir(j.manifests)
+}
+
+func (j journal) convert(m *manifest) error {
+	var conversions errgroup.Group
+	conversions.SetLimit(runtime.GOMAXPROCS(0))
+	for _, c := range m.conversions {
+		conversions.Go(func() (err error) {
+			to := &m.Renames[c.rename]
+			to.Size, to.Checksum, err = j.convertSynced(j.staged(to.File), j.segmentOf(c.from))
+			return err
+		})
+	}
+	return conversions.Wait()
+}
+
+func (j journal) segmentOf(c content) segment {
+	return segment{path: j.staged(c.File), to: c.Size, checksum: c.Checksum}
+}
+
+// checkUnpublished reads the files that an earlier run committed and did not get to rename.
+func (j journal) checkUnpublished(renames []rename) error {
+	for _, r := range renames {
+		if err := j.copy(io.Discard, j.segmentOf(r.content)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // publish does a committed manifest's renames. Any run may, any number of times: a staged file

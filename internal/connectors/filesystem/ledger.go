@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/pawl-sql/pawl/connector"
 )
 
@@ -54,6 +56,8 @@ type ledger struct {
 	// claimed is set while this ledger may have committed rows to make visible.
 	claimed bool
 	timer   *time.Timer
+	// restUntil keeps a roll that fails, as on a full disk, from being tried again at once.
+	restUntil time.Time
 }
 
 func (l *ledger) Load(context.Context) (connector.Checkpoint, error) {
@@ -81,9 +85,9 @@ func (l *ledger) Blob(_ context.Context, name string) ([]byte, error) {
 	}
 	data, err := l.read(l.staged(blob.File))
 	if err == nil && checksum(data) != blob.Checksum {
-		return nil, fmt.Errorf("blob %s: %w", l.staged(blob.File), errDamaged)
+		return nil, &damageError{l.staged(blob.File), errChanged}
 	}
-	return data, err
+	return data, mustExist(l.staged(blob.File), err)
 }
 
 func (l *ledger) Claim(ctx context.Context, next func(connector.Checkpoint) (connector.Checkpoint, error)) (connector.Checkpoint, error) {
@@ -126,7 +130,7 @@ func (l *ledger) takeOver(found, next *manifest) error {
 	} else {
 		// Found may not be durable yet, so its renames wait until ours is.
 		written, next.Renames = nil, found.Renames
-		if err := l.makeDirs(l.manifests, l.staging); err != nil {
+		if err := errors.Join(l.checkUnpublished(found.Renames), l.makeDirs(l.manifests, l.staging)); err != nil {
 			return err
 		}
 	}
@@ -139,6 +143,9 @@ func (l *ledger) takeOver(found, next *manifest) error {
 		return err
 	}
 	if written == nil {
+		if f, err := l.OpenReadWrite(l.begunPath(), vfs.WriteCategoryUnspecified); err == nil { // or the next claim makes it
+			_ = f.Close()
+		}
 		if err := l.rollInherited(); err != nil {
 			return err
 		}
@@ -156,7 +163,7 @@ func (l *ledger) rollInherited() error {
 	var copies []extension
 	var originals []string
 	for _, p := range next.Open {
-		prefix := segment{path: l.staged(p.File), to: p.Size}
+		prefix := l.segmentOf(p.content)
 		originals = append(originals, p.File)
 		p.File = stagedName(next.Epoch, "copy")
 		copies = append(copies, extension{file: p.File, segments: []segment{prefix}, fresh: true})
@@ -227,9 +234,14 @@ func (l *ledger) rollDue() {
 		return
 	}
 	now := time.Now()
+	if now.Before(l.restUntil) {
+		l.wakeIn(l.restUntil.Sub(now))
+		return
+	}
 	err := l.roll(func(p part) bool { return !p.due.After(now) })
 	if err != nil && !errors.Is(err, connector.ErrFenced) {
 		slog.Warn("committed rows stay hidden for now", "folder", l.root, "error", err)
+		l.restUntil = now.Add(retryRoll)
 		l.wakeIn(retryRoll)
 	}
 }

@@ -119,8 +119,11 @@ func tell(d vfs.FS, until int, committed func(batch uint64)) (connector.Ledger, 
 
 // abandon ends a ledger as a kill does.
 func abandon(l connector.Ledger) {
-	if timer := l.(*ledger).timer; timer != nil {
-		timer.Stop()
+	killed := l.(*ledger)
+	killed.mu.Lock()
+	defer killed.mu.Unlock()
+	if killed.claimed = false; killed.timer != nil {
+		killed.timer.Stop()
 	}
 }
 
@@ -336,6 +339,23 @@ func TestTimerTriesAgainAndAFencedOneDoesNothing(t *testing.T) {
 	})
 }
 
+// Each try begins with a claim, which succeeds and asks for the roll at once.
+func TestARollThatKeepsFailingRests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries atomic.Int64
+		d := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpOpen && strings.Contains(op.Path, "-parquet-") && tries.Add(1) < 100 {
+				return errorfs.ErrInjected
+			}
+			return nil
+		}))
+		contract.Open(t, sinkOn(d, tableAt(out, with{formatOption: "parquet"})), "job").Claim().Write(rows(0, 1))
+		if time.Sleep(10*time.Second + 2*retryRoll); tries.Swap(100) != 3 {
+			t.Fatal("the roll was not tried once in each pause")
+		}
+	})
+}
+
 func TestSmallCommitTakesThreeSyncs(t *testing.T) {
 	var syncs atomic.Int64
 	d := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -389,6 +409,15 @@ func TestDamageIsNamed(t *testing.T) {
 	overwrite(j.manifestPath(must(j.latest()).Number))
 	_, err = l.Load(ctx)
 	wantError(t, err, j.manifests, "damaged")
+	_, highest, _ := j.numbers()
+	check(t, errors.Join(d.Remove(j.manifestPath(highest)), d.Remove(j.staged(m.Blobs["1"].File))))
+	_, err = l.Load(ctx)
+	wantError(t, err, j.manifests, "does not exist", "delete "+filepath.Dir(j.manifests)+" to")
+	_, err = l.Blob(ctx, "1")
+	wantError(t, err, m.Blobs["1"].File, "damaged", "does not exist")
+
+	check(t, d.RemoveAll(filepath.Dir(j.manifests)))
+	finishStory(t, d, 0)
 }
 
 func TestMovedFolderIsNotANewJob(t *testing.T) {

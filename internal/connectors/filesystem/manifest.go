@@ -3,9 +3,7 @@ package filesystem
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -47,8 +45,17 @@ type manifest struct {
 
 // conversion makes a Parquet file, under a new staged name, of a part that rolls.
 type conversion struct {
-	from part
-	to   string
+	from content
+	// rename indexes Renames, where the result's size and checksum go.
+	rename int
+}
+
+// content is the committed start of a staged file.
+type content struct {
+	File string `json:"file"`
+	Size int64  `json:"size"`
+	// Checksum is 0 if it is not known.
+	Checksum uint32 `json:"checksum,omitempty"`
 }
 
 type blobFile struct {
@@ -56,10 +63,9 @@ type blobFile struct {
 	Checksum uint32 `json:"checksum"`
 }
 
-// part is a staged file that has not rolled. Only its first Size bytes are committed.
+// part is a staged file that has not rolled.
 type part struct {
-	File string `json:"file"`
-	Size int64  `json:"size"`
+	content
 	// Dir is its partition's path under the folder, or empty.
 	Dir       string `json:"dir,omitempty"`
 	Extension string `json:"extension"`
@@ -71,11 +77,9 @@ type part struct {
 
 // rename makes a staged file visible at a path under the folder.
 type rename struct {
-	File string `json:"file"`
-	To   string `json:"to"`
+	content
+	To string `json:"to"`
 }
-
-func checksum(data []byte) uint32 { return crc32.ChecksumIEEE(data) }
 
 func (m *manifest) checkpoint() connector.Checkpoint {
 	return connector.Checkpoint{Version: connector.Version{Epoch: m.Epoch, Batch: m.Batch}, Body: m.Body}
@@ -103,12 +107,11 @@ func (m *manifest) roll(p part, now time.Time) {
 	if p.Dir != "" {
 		name = p.Dir + "/" + name
 	}
-	file := p.File
 	if p.Extension == "."+parquet.Name {
-		file = stagedName(m.Epoch, parquet.Name)
-		m.conversions = append(m.conversions, conversion{p, file})
+		m.conversions = append(m.conversions, conversion{p.content, len(m.Renames)})
+		p.content = content{File: stagedName(m.Epoch, parquet.Name)}
 	}
-	m.Renames = append(m.Renames, rename{file, name})
+	m.Renames = append(m.Renames, rename{p.content, name})
 }
 
 // rollIf rolls the open parts that are ready.
@@ -148,8 +151,6 @@ func (m *manifest) encode() ([]byte, error) {
 	return append(fmt.Appendf(nil, manifestHeader+"\n", manifestVersion, checksum(body)), body...), nil
 }
 
-var errDamaged = errors.New("it is damaged; restore the folder from a backup")
-
 func decodeManifest(data []byte) (*manifest, error) {
 	header, body, _ := bytes.Cut(data, []byte("\n"))
 	var version int
@@ -160,7 +161,7 @@ func decodeManifest(data []byte) (*manifest, error) {
 	}
 	m := new(manifest)
 	if err != nil || sum != checksum(body) || json.Unmarshal(body, m) != nil {
-		return nil, errDamaged
+		return nil, errChanged
 	}
 	return m, nil
 }

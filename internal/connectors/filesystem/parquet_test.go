@@ -50,6 +50,7 @@ func TestParquetSinkAtEveryStep(t *testing.T) {
 	t.Run("power cut", TestPowerCutAtEveryStep)
 	t.Run("disk error", TestDiskErrorAtEveryStep)
 	t.Run("frozen run", TestFrozenRunWakesAtEveryStep)
+	t.Run("damage", TestDamagedRowsNeverBecomeVisible)
 }
 
 func TestSmallBatchesShareAParquetFile(t *testing.T) {

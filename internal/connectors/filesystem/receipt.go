@@ -20,6 +20,8 @@ type piece struct {
 	Dir  string
 	File string
 	Size int64
+	// Checksum is that of the rows, without the header.
+	Checksum uint32
 	// data is what has not gone to File.
 	data []byte
 }

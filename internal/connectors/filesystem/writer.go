@@ -3,6 +3,7 @@ package filesystem
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/format"
@@ -32,7 +33,7 @@ type writer struct {
 	held    int
 }
 
-// stagedPiece is a piece that is being written. Its Size counts only what is in its File.
+// stagedPiece is a piece that is being written. Its Size and Checksum count only what is in its File.
 type stagedPiece struct {
 	piece
 	writtenBack int64
@@ -115,6 +116,7 @@ func (w *writer) spill(p *stagedPiece) error {
 	if err != nil {
 		return swept(err)
 	}
+	p.Checksum = w.checksum(p)
 	_, err = f.WriteAt(p.data, p.Size)
 	w.held -= len(p.data)
 	p.Size, p.data = p.size(), p.data[:0]
@@ -126,10 +128,16 @@ func (w *writer) spill(p *stagedPiece) error {
 	return errors.Join(err, f.Close())
 }
 
+// checksum returns that of all a piece's rows, in its file and in memory.
+func (w *writer) checksum(p *stagedPiece) uint32 {
+	header := max(int64(len(w.style.Header))-p.Size, 0)
+	return crc32.Update(p.Checksum, crc32.IEEETable, p.data[header:])
+}
+
 // swept classes the loss of a staged file as transient. Its usual cause is a claim by another run,
 // which the engine finds when it claims again.
 func swept(err error) error {
-	if errors.As(err, new(*sizeError)) {
+	if errors.As(err, new(*damageError)) {
 		return connector.Mark(err, connector.ErrTransient)
 	}
 	return err
@@ -149,7 +157,7 @@ func (w *writer) Finish(context.Context) ([]byte, error) {
 				return nil, err
 			}
 		}
-		r.Pieces = append(r.Pieces, piece{p.Dir, p.File, p.size(), p.data})
+		r.Pieces = append(r.Pieces, piece{p.Dir, p.File, p.size(), w.checksum(p), p.data})
 	}
 	defer w.release()
 	if len(r.Pieces) == 0 {
