@@ -3,9 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pawl-sql/pawl/bench/internal/rig"
@@ -24,7 +21,7 @@ const (
 func measureIdle() {
 	broker, proxy := rig.Must(testserver.LaunchKafka()), rig.Must(testserver.FreeAddress())
 	defer broker.Stop()
-	defer start("serve", "--listen", proxy, "--store", "cluster").kill()
+	defer start("serve", "--listen", proxy, "--store", "cluster").Kill()
 	systems := []struct{ name, options string }{
 		{"the embedded store", "'consumer' = '%s'"},
 		{"files", "'connector' = 'filesystem', 'path' = '%s', 'format' = 'json', 'source.monitor-interval' = '1 s'"},
@@ -37,7 +34,7 @@ func measureIdle() {
 		store, tables := fmt.Sprint("idle", i), fmt.Sprintf(idleTables, fmt.Sprintf(system.options, "orders"), fmt.Sprintf(system.options, "copied"))
 		drain(store, tables+"INSERT INTO orders VALUES (1)")
 		job := startJob(store, tables+"INSERT INTO copied SELECT id FROM orders")
-		defer job.kill()
+		defer job.Kill()
 		job.awaitBatches(1)
 		jobs = append(jobs, job)
 	}
@@ -51,27 +48,19 @@ func measureIdle() {
 	time.Sleep(length)
 	for i, job := range jobs {
 		after := usageOf(job)
-		share, written, commits := 100*(after.cpu-before[i].cpu).Seconds()/length.Seconds(), after.written-before[i].written, job.batches()-batches[i]
-		report("An idle job on "+systems[i].name, fmt.Sprintf("%.2f%% of a core, %.0f commits, %d bytes to disk", share, commits, written),
+		share, written, commits := 100*(after.cpuSeconds-before[i].cpuSeconds)/length.Seconds(), after.written-before[i].written, job.batches()-batches[i]
+		report("An idle job on "+systems[i].name, fmt.Sprintf("%.2f%% of a core, %.0f commits, %.0f bytes to disk", share, commits, written),
 			"under 1%, and no writes", share < 1 && commits == 0 && written == 0)
 	}
 }
 
-type usage struct {
-	cpu     time.Duration
-	written int64
-}
+type usage struct{ cpuSeconds, written float64 }
 
-func usageOf(p process) (u usage) {
-	folder := fmt.Sprint("/proc/", p.Process.Pid)
-	for _, thread := range rig.Must(filepath.Glob(folder + "/task/*/schedstat")) {
-		u.cpu += time.Duration(firstNumber(string(rig.Must(os.ReadFile(thread)))))
+func usageOf(p process) usage {
+	pid := p.Cmd.Process.Pid
+	u := usage{written: rig.ProcField(pid, "io", "\nwrite_bytes:", 0)}
+	for _, thread := range rig.Must(os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))) {
+		u.cpuSeconds += rig.ProcField(pid, "task/"+thread.Name()+"/schedstat", "", 0) / 1e9
 	}
-	_, written, _ := strings.Cut(string(rig.Must(os.ReadFile(folder+"/io"))), "\nwrite_bytes:")
-	u.written = firstNumber(written)
 	return u
-}
-
-func firstNumber(text string) int64 {
-	return rig.Must(strconv.ParseInt(strings.Fields(text)[0], 10, 64))
 }

@@ -37,7 +37,7 @@ func due(order int64) time.Duration { return time.Duration(order) * time.Second 
 func measureLatency() {
 	drain("latency", fmt.Sprintf(latencyTables, customers))
 	job := startJob("latency", latencyJob)
-	defer job.kill()
+	defer job.Kill()
 	job.awaitBatches(0)
 	db := store.New("latency", vfs.Default)
 	defer db.Close()

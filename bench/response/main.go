@@ -3,18 +3,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"flag"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pawl-sql/pawl/bench/internal/rig"
+	"github.com/pawl-sql/pawl/internal/child"
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
 
@@ -31,7 +29,7 @@ func main() {
 	flag.Parse()
 	folder := rig.Must(os.MkdirTemp("", "pawl-response"))
 	rig.Check(os.Chdir(folder))
-	fmt.Println("| Measure | Result | Target |\n|---|---|---|")
+	rig.PrintHeader("Measure", "Result", "Target")
 	measureLatency()
 	measureRestart()
 	measureIdle()
@@ -42,7 +40,7 @@ func main() {
 }
 
 func report(measure, result, target string, met bool) {
-	fmt.Printf("| %s | %s | %s |\n", measure, result, target)
+	rig.PrintRow(measure, result, target)
 	if !met {
 		missed = append(missed, measure)
 	}
@@ -64,15 +62,14 @@ func drain(store, script string) string {
 
 // process is a running pawl.
 type process struct {
-	*exec.Cmd
+	child.Process
 	// metrics is the address of its --http.
 	metrics string
 }
 
 func start(args ...string) process {
-	p := process{Cmd: exec.Command(*binary, args...)}
-	rig.Check(p.Start())
-	rig.OnFailure(p.kill)
+	p := process{Process: rig.Must(child.Start(exec.Command(*binary, args...), nil))}
+	rig.OnFailure(p.Kill)
 	return p
 }
 
@@ -83,22 +80,11 @@ func startJob(store, script string) process {
 	return p
 }
 
-func (p process) kill() {
-	_ = p.Process.Kill() // it may have been killed before
-	_ = p.Wait()
-}
-
 // batches returns how many batches the job has committed, or -1 before it has started.
 func (p process) batches() float64 {
-	response, err := http.Get("http://" + p.metrics + "/metrics")
-	if err != nil {
-		return -1
-	}
-	defer response.Body.Close()
-	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		if words := strings.Fields(lines.Text()); strings.HasPrefix(lines.Text(), "pawl_batches_total") {
-			return rig.Must(strconv.ParseFloat(words[len(words)-1], 64))
-		}
+	samples, _ := rig.Metrics(ctx, p.metrics) // it may not listen yet
+	if batches, started := samples["pawl_batches_total"]; started {
+		return batches
 	}
 	return -1
 }

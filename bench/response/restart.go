@@ -27,12 +27,12 @@ func measureRestart() {
 	for range *kills {
 		time.Sleep(500 * time.Millisecond)
 		killed := time.Now()
-		job.kill()
+		job.Kill()
 		job = startJob("restart", script)
 		job.awaitBatches(1)
 		gaps = append(gaps, time.Since(killed))
 	}
-	job.kill()
+	job.Kill()
 	if got := strings.Fields(drain("restart", "SELECT SUM(orders) - MAX(newest) - 1 AS miscounted FROM totals")); got[1] != "0" {
 		rig.Fatalf("after the kills, the totals are off by %s orders", got[1])
 	}

@@ -3,11 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/pawl-sql/pawl/bench/internal/rig"
 )
@@ -40,27 +36,14 @@ type history [6][]float64
 func (h *history) add(g int, value float64) { h[g] = append(h[g], value/gauges[g].unit) }
 
 func (h *history) scrape(ctx context.Context, address string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics", nil)
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	request.Header.Set("Accept-Encoding", "identity") // a compressor would be the largest thing on the job's heap
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
+	samples, err := rig.Metrics(ctx, address)
 	if err != nil {
 		return err
 	}
 	for g, gauge := range gauges[:entriesGauge] {
-		_, text, _ := strings.Cut(string(page), "\n"+gauge.metric+" ")
-		text, _, _ = strings.Cut(text, "\n")
-		value, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			return fmt.Errorf("the metric %s: %w", gauge.metric, err)
+		value, served := samples[gauge.metric]
+		if !served {
+			return fmt.Errorf("there is no metric %s", gauge.metric)
 		}
 		h.add(g, value)
 	}

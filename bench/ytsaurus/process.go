@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-sql/pawl/bench/internal/rig"
 	"github.com/pawl-sql/pawl/internal/cli"
 )
 
@@ -61,23 +61,10 @@ func bePawl(args []string) int {
 	return exitCode
 }
 
-// procField returns a number from one of a process's files in /proc, counted from a mark.
-// It is NaN where there is no such file, as for a real cluster's proxy.
-func procField(pid int, file, mark string, index int) float64 {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-	_, rest, _ := strings.Cut(string(text), mark)
-	if fields := strings.Fields(rest); index < len(fields) {
-		if n, err := strconv.ParseFloat(fields[index], 64); err == nil {
-			return n
-		}
-	}
-	return math.NaN()
-}
-
 // statSeconds returns the CPU time in a process's or a thread's stat file.
 func statSeconds(pid int, file string) float64 {
 	const user, system, ticksPerSecond = 11, 12, 100
-	return (procField(pid, file, ") ", user) + procField(pid, file, ") ", system)) / ticksPerSecond
+	return (rig.ProcField(pid, file, ") ", user) + rig.ProcField(pid, file, ") ", system)) / ticksPerSecond
 }
 
 func (c *cluster) cpuSeconds() float64 { return statSeconds(c.pid, "stat") }
@@ -113,7 +100,7 @@ func family(pid int) []process {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if child, err := strconv.Atoi(entry.Name()); err == nil {
-			if parent := procField(child, "stat", ") ", 1); parent > 0 {
+			if parent := rig.ProcField(child, "stat", ") ", 1); parent > 0 {
 				children[int(parent)] = append(children[int(parent)], process{child, int(parent)})
 			}
 		}
@@ -125,7 +112,7 @@ func family(pid int) []process {
 	return found
 }
 
-func (c *cluster) peakMiB() float64 { return procField(c.pid, "status", "VmHWM:", 0) / 1024 }
+func (c *cluster) peakMiB() float64 { return rig.ProcField(c.pid, "status", "VmHWM:", 0) / 1024 }
 
 // settle waits until the server is idle, so that no run pays for the flushes of the one before.
 func (c *cluster) settle() {

@@ -65,18 +65,18 @@ func (t *Trial) Replace(ctx context.Context) (err error) {
 	if err := t.awaitMoment(ctx); err != nil {
 		return err
 	}
-	t.current.signal(syscall.SIGSTOP)
+	t.current.process.Signal(syscall.SIGSTOP)
 	t.stale, t.current = t.current, nil
 	if err := t.awaitMoment(ctx); err != nil {
 		return err
 	}
 	// It may learn that one commit had succeeded, and work on the batches after that. It can get no further.
 	beyond := t.stale.Highest() + 4*t.config.BatchRows
-	t.stale.signal(syscall.SIGCONT)
+	t.stale.process.Signal(syscall.SIGCONT)
 	switch err := t.stale.AwaitNumber(ctx, beyond); {
 	case err == nil:
 		return errors.New("a run that woke went on committing beside the one that had replaced it")
-	case !t.stale.hasEnded():
+	case !t.stale.process.HasEnded():
 		return err
 	case !strings.Contains(t.stale.Said(), commit.ErrReplaced.Error()):
 		return t.stale.failure("that woke did not find that it was replaced")
@@ -92,11 +92,11 @@ func (t *Trial) Pause(ctx context.Context, d time.Duration) error {
 	if err := t.awaitMoment(ctx); err != nil {
 		return err
 	}
-	t.current.signal(syscall.SIGSTOP)
+	t.current.process.Signal(syscall.SIGSTOP)
 	if err := clock.Sleep(ctx, d); err != nil {
 		return err
 	}
-	t.current.signal(syscall.SIGCONT)
+	t.current.process.Signal(syscall.SIGCONT)
 	t.result.Freezes++
 	_, err := t.Running(ctx)
 	return err

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/pawl-sql/pawl/internal/child"
 )
 
 // patience is how long a run gets for what it must do. A store may take a minute to give up on a frozen one.
@@ -19,40 +21,38 @@ const patience = 3 * time.Minute
 
 // Run is a child process that runs a script. It follows the numbers that the script prints.
 type Run struct {
-	command *exec.Cmd
-	// printed is signalled at each number, and ended is closed after the last.
-	printed, ended chan struct{}
-	stderr         tail
-	highest        atomic.Int64
+	process child.Process
+	// printed is signalled at each number.
+	printed chan struct{}
+	stderr  tail
+	highest atomic.Int64
 }
 
 // Start runs a script with pawl, which is a program and its first arguments. The script goes
 // through a pipe, so its secrets are in no file and on no command line.
 // Other lines that it prints go to other, if that is not nil.
 func Start(pawl []string, script string, other func(line string), flags ...string) (*Run, error) {
-	r := &Run{printed: make(chan struct{}, 1), ended: make(chan struct{})}
+	r := &Run{printed: make(chan struct{}, 1)}
 	r.highest.Store(-1)
-	r.command = exec.Command(pawl[0], slices.Concat(pawl[1:], []string{"sql"}, flags)...)
-	r.command.Stdin, r.command.Stderr = strings.NewReader(script), &r.stderr
+	command := exec.Command(pawl[0], slices.Concat(pawl[1:], []string{"sql"}, flags)...)
+	command.Stdin, command.Stderr = strings.NewReader(script), &r.stderr
 	// In a group of its own it misses a Ctrl-C, and is hung up on if this process dies while it is
 	// frozen. If it is running then, its next print ends it.
-	r.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	stdout, err := r.command.StdoutPipe()
-	if err == nil {
-		err = r.command.Start()
-	}
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdout, err := command.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		defer close(r.ended)
+	r.process, err = child.Start(command, func() {
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
 			if !r.hear(lines.Text()) && other != nil {
 				other(lines.Text())
 			}
 		}
-		_ = r.command.Wait() // ProcessState has the outcome
-	}()
+	})
+	if err != nil {
+		return nil, err
+	}
 	return r, nil
 }
 
@@ -83,7 +83,7 @@ func (r *Run) AwaitNumber(ctx context.Context, number int64) error {
 		}
 		select {
 		case <-r.printed:
-		case <-r.ended:
+		case <-r.process.Ended:
 			return r.failure("ended by itself")
 		case <-timeout:
 			return r.hung("has made no progress")
@@ -96,8 +96,8 @@ func (r *Run) AwaitNumber(ctx context.Context, number int64) error {
 // awaitExit returns the run's exit code.
 func (r *Run) awaitExit(ctx context.Context) (int, error) {
 	select {
-	case <-r.ended:
-		return r.command.ProcessState.ExitCode(), nil
+	case <-r.process.Ended:
+		return r.process.ProcessState.ExitCode(), nil
 	case <-time.After(patience):
 		return 0, r.hung("has not ended")
 	case <-ctx.Done():
@@ -108,24 +108,10 @@ func (r *Run) awaitExit(ctx context.Context) (int, error) {
 // Said returns the last of what the run has written to standard error.
 func (r *Run) Said() string { return r.stderr.String() }
 
-func (r *Run) hasEnded() bool {
-	select {
-	case <-r.ended:
-		return true
-	default:
-		return false
-	}
-}
-
-func (r *Run) signal(signal syscall.Signal) {
-	_ = r.command.Process.Signal(signal) // it may have ended
-}
-
 // Kill is kill -9. It fails if the run had ended before.
 func (r *Run) Kill() error {
-	r.signal(syscall.SIGKILL)
-	<-r.ended
-	if status, _ := r.command.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
+	r.process.Kill()
+	if status, _ := r.process.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL {
 		return r.failure("ended by itself")
 	}
 	return nil
@@ -133,7 +119,7 @@ func (r *Run) Kill() error {
 
 // failure is for a run that has ended.
 func (r *Run) failure(what string) error {
-	return fmt.Errorf("a run %s, with %v:\n%s", what, r.command.ProcessState, r.Said())
+	return fmt.Errorf("a run %s, with %v:\n%s", what, r.process.ProcessState, r.Said())
 }
 
 func (r *Run) hung(what string) error {

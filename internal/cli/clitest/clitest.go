@@ -12,6 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/pawl-sql/pawl/internal/child"
 	"github.com/pawl-sql/pawl/internal/cli"
 )
 
@@ -22,24 +23,20 @@ func Main(m testscript.TestingM) {
 
 // Process is a running pawl. It is killed when its test ends.
 type Process struct {
+	child.Process
 	t              testing.TB
-	command        *exec.Cmd
 	stdout, stderr lockedBuffer
-	ended          chan struct{}
 }
 
 // Start runs pawl in a folder.
 func Start(t testing.TB, folder string, args ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, command: exec.Command("pawl", args...), ended: make(chan struct{})}
-	p.command.Dir, p.command.Stdout, p.command.Stderr = folder, &p.stdout, &p.stderr
-	if err := p.command.Start(); err != nil {
+	p, command := &Process{t: t}, exec.Command("pawl", args...)
+	command.Dir, command.Stdout, command.Stderr = folder, &p.stdout, &p.stderr
+	var err error
+	if p.Process, err = child.Start(command, nil); err != nil {
 		t.Fatal(err)
 	}
-	go func() {
-		_ = p.command.Wait() // Wait gives the exit code
-		close(p.ended)
-	}()
 	t.Cleanup(p.Kill)
 	return p
 }
@@ -61,34 +58,13 @@ const patience = 2 * time.Minute
 func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
-	case <-p.ended:
+	case <-p.Ended:
 	case <-time.After(patience):
 		p.Signal(syscall.SIGQUIT)
 		time.Sleep(time.Second)
 		p.t.Fatalf("pawl did not end:\n%s", p.Stderr())
 	}
-	return p.command.ProcessState.ExitCode()
-}
-
-// Ended reports whether the process has exited.
-func (p *Process) Ended() bool {
-	select {
-	case <-p.ended:
-		return true
-	default:
-		return false
-	}
-}
-
-// Signal sends a signal, such as SIGSTOP to freeze the process.
-func (p *Process) Signal(signal syscall.Signal) {
-	_ = p.command.Process.Signal(signal) // it may have ended
-}
-
-// Kill is kill -9.
-func (p *Process) Kill() {
-	p.Signal(syscall.SIGKILL)
-	<-p.ended
+	return p.ProcessState.ExitCode()
 }
 
 // Stdout returns the results so far.
@@ -101,7 +77,7 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 func (p *Process) Await(what string, holds func() bool) {
 	p.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
-		over := p.Ended() || time.Now().After(deadline)
+		over := p.HasEnded() || time.Now().After(deadline)
 		if holds() {
 			return
 		}

@@ -122,7 +122,13 @@ func spell(c arrow.Array, row int) string {
 // SameRows fails unless both hold the same rows as often, in any order.
 func SameRows(t testing.TB, what string, got []connector.Batch, want ...connector.Batch) {
 	t.Helper()
-	extra, missing := difference(Lines(got...), Lines(want...))
+	SameLines(t, what, Lines(got...), Lines(want...))
+}
+
+// SameLines fails unless each line comes as often as it should, in any order.
+func SameLines(t testing.TB, what string, got, want []string) {
+	t.Helper()
+	extra, missing := difference(got, want)
 	if len(extra)+len(missing) > 0 {
 		t.Fatalf("%s: %d rows too many and %d missing\ntoo many:\n  %s\nmissing:\n  %s", what, len(extra), len(missing), sample(extra), sample(missing))
 	}

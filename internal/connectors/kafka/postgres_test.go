@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/connectors/jdbc/jdbctest"
 	"github.com/pawl-sql/pawl/internal/connectors/kafka"
 	"github.com/pawl-sql/pawl/internal/testserver"
@@ -63,8 +64,8 @@ EXECUTE STATEMENT SET BEGIN %s END;`, postgres(t).Address(), jdbctest.Database, 
 			clitest.Run(t, folder, command...)
 			clitest.KillRepeatedly(t, folder, 8, feed, command...)
 			clitest.Run(t, folder, command...)
-			onceEach(t, "Kafka", out.Values(), ids)
-			onceEach(t, "PostgreSQL", query(fmt.Sprintf("SELECT id::text FROM %q", out.Name)), ids)
+			contract.SameLines(t, "Kafka", out.Values(), ids)
+			contract.SameLines(t, "PostgreSQL", query(fmt.Sprintf("SELECT id::text FROM %q", out.Name)), ids)
 		})
 	}
 }
@@ -87,5 +88,5 @@ func TestExample(t *testing.T) {
 	p.Kill()
 	orders.Send(0, `{"order_id": 4, "customer_id": 1, "total": 1}`)
 	clitest.Run(t, t.TempDir(), "run", job, "--until-drained")
-	onceEach(t, "enriched_orders", rows(), []string{"(1,19.99,Ada,GB)", "(2,5.00,Boris,RS)", "(3,120.50,,)", "(4,1.00,Ada,GB)"})
+	contract.SameLines(t, "enriched_orders", rows(), []string{"(1,19.99,Ada,GB)", "(2,5.00,Boris,RS)", "(3,120.50,,)", "(4,1.00,Ada,GB)"})
 }

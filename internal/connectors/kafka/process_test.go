@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/connectors/contract/process"
 	"github.com/pawl-sql/pawl/internal/connectors/kafka"
 )
@@ -52,22 +53,6 @@ func script(t *testing.T, text string, topics map[string]kafka.Topic) (folder st
 	return folder
 }
 
-func onceEach(t *testing.T, what string, got, want []string) {
-	t.Helper()
-	owed := map[string]int{}
-	for _, row := range want {
-		owed[row]++
-	}
-	for _, row := range got {
-		if owed[row]--; owed[row] < 0 {
-			t.Fatalf("%s has %q once too often", what, row)
-		}
-	}
-	if len(got) != len(want) {
-		t.Fatalf("%s has %d rows, want %d", what, len(got), len(want))
-	}
-}
-
 func TestLookupAndDeadLettersUnderKills(t *testing.T) {
 	in, names, out, rejects := kafka.NewTopic(t, 2), kafka.NewTopic(t, 1), kafka.NewTopic(t, 2), kafka.NewTopic(t, 1)
 	folder := script(t, `
@@ -97,8 +82,8 @@ INSERT INTO named SELECT e.id, n.name FROM events e JOIN names FOR SYSTEM_TIME A
 	clitest.Run(t, folder, command...)
 	clitest.KillRepeatedly(t, folder, 5, feed, command...)
 	clitest.Run(t, folder, command...)
-	onceEach(t, "the output", out.Values(), rows)
-	onceEach(t, "the dead letters", rejects.Values(), letters)
+	contract.SameLines(t, "the output", out.Values(), rows)
+	contract.SameLines(t, "the dead letters", rejects.Values(), letters)
 }
 
 func TestSecretsStayHidden(t *testing.T) {

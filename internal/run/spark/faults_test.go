@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/connectors/jdbc/jdbctest"
 	"github.com/pawl-sql/pawl/internal/testserver"
 )
@@ -117,8 +118,8 @@ func (s *shop) expectAll(p *clitest.Process, after string) {
 			}
 		}
 		await(s.T, p, "the orders after "+after, func() bool { return len(rows("enriched", "id")) >= s.orders })
-		sameRows(s.T, job+"_enriched after "+after, rows("enriched", "id, country"), enriched)
-		sameRows(s.T, job+"_totals after "+after, rows("totals", "country, n, total"), totals)
+		contract.SameLines(s.T, job+"_enriched after "+after, rows("enriched", "id, country"), enriched)
+		contract.SameLines(s.T, job+"_totals after "+after, rows("totals", "country, n, total"), totals)
 	}
 }
 

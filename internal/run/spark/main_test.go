@@ -127,7 +127,7 @@ const twoExecutors = "local-cluster[2,1,1024]"
 func await(t *testing.T, p *clitest.Process, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(8 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
-		over := p.Ended() || time.Now().After(deadline)
+		over := p.HasEnded() || time.Now().After(deadline)
 		if holds() {
 			return
 		} else if over {
@@ -143,7 +143,7 @@ func ownWords(p *clitest.Process) string {
 
 func expectExit(t *testing.T, p *clitest.Process, code int, saying string) {
 	t.Helper()
-	await(t, p, "pawl to end", p.Ended)
+	await(t, p, "pawl to end", p.HasEnded)
 	if got := p.Wait(); got != code || !strings.Contains(p.Stderr(), saying) {
 		t.Fatalf("pawl exited %d, want %d and %q:\n%s", got, code, saying, ownWords(p))
 	}
@@ -171,25 +171,6 @@ func query(t *testing.T, folder, text string) []string {
 
 func lines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
-}
-
-func sameRows(t *testing.T, what string, got, want []string) {
-	t.Helper()
-	surplus := map[string]int{}
-	for _, row := range got {
-		surplus[row]++
-	}
-	for _, row := range want {
-		surplus[row]--
-	}
-	var lost, extra []string
-	for row, n := range surplus {
-		lost, extra = append(lost, slices.Repeat([]string{row}, max(-n, 0))...), append(extra, slices.Repeat([]string{row}, max(n, 0))...)
-	}
-	if len(lost)+len(extra) > 0 {
-		t.Fatalf("%s: of %d rows, %d are lost, such as %q, and %d repeated or wrong, such as %q",
-			what, len(want), len(lost), lost[:min(len(lost), 3)], len(extra), extra[:min(len(extra), 3)])
-	}
 }
 
 // commandLine is empty for a process that has ended.

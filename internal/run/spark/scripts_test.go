@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pawl-sql/pawl/internal/cli/clitest"
+	"github.com/pawl-sql/pawl/internal/connectors/contract"
 	"github.com/pawl-sql/pawl/internal/testserver"
 	"github.com/pawl-sql/pawl/internal/yt/api"
 	"github.com/pawl-sql/pawl/internal/yt/client"
@@ -97,7 +98,7 @@ func TestScriptDoesWhatItDoesOnOneMachine(t *testing.T) {
 			t.Errorf("the results hold nothing like %s", kind)
 		}
 	}
-	sameRows(t, "on Spark", tour(t, "spark", "java", onSpark(twoExecutors)...), want)
+	contract.SameLines(t, "on Spark", tour(t, "spark", "java", onSpark(twoExecutors)...), want)
 }
 
 func TestSPYTPortStartsFromItsConsumer(t *testing.T) {
@@ -122,8 +123,8 @@ INSERT INTO settled VALUES (1, 'ada', 1.5), (4, 'chen', 4.5);`)
 	}))
 
 	expectExit(t, clitest.Start(t, folder, append([]string{"run", job, "--until-drained"}, onSpark("local[2]")...)...), 0, "3 read, 2 written")
-	sameRows(t, "settled", query(t, folder, tables+"SELECT * FROM settled"), []string{"1,ada,1.5", "3,boris,3.25", "4,chen,4.5", "6,emre,6.75"})
-	sameRows(t, "past the consumer", query(t, folder, tables+"SELECT id FROM payments"), nil)
+	contract.SameLines(t, "settled", query(t, folder, tables+"SELECT * FROM settled"), []string{"1,ada,1.5", "3,boris,3.25", "4,chen,4.5", "6,emre,6.75"})
+	contract.SameLines(t, "past the consumer", query(t, folder, tables+"SELECT id FROM payments"), nil)
 }
 
 func TestRefusals(t *testing.T) {
