@@ -76,6 +76,9 @@ func order(i int) string {
 const (
 	orderColumns = "id INT, note STRING, total DECIMAL(9, 2)"
 	countOrders  = "SELECT COUNT(*) FROM t WHERE id >= 0 AND note LIKE '%left%' AND total > 0"
+	// smallBudget is for jobs that use what memory they are given.
+	smallBudget = "SET 'pawl.memory' = '128 mb';"
+	spilling    = smallBudget + "SET 'execution.runtime-mode' = 'batch';"
 	// wide is the size of a value that a fan-out repeats.
 	wide = 100_000
 )
@@ -95,10 +98,10 @@ var shapes = []shape{
 		}
 		return table("t", orderColumns, "t") + countOrders, 3 * n
 	}},
-	{"Bad records", 30_000, func(in folder, n int) (string, int) {
+	{"Bad records", 100_000, func(in folder, n int) (string, int) {
 		in.write("t.json", n, order)
-		return table("t", "note INT", "t.json") + "CREATE TABLE copied (note INT); SET 'pawl.dead-letter.table' = 'rejects';" +
-			"INSERT INTO copied TABLE t; RESET; SELECT COUNT(*) FROM rejects", n
+		return table("t", "note INT", "t.json") + table("copied", "note INT", "out/copied") + table("rejects", "`raw` STRING, reason STRING", "out/rejects") +
+			smallBudget + "SET 'pawl.dead-letter.table' = 'rejects'; INSERT INTO copied TABLE t; RESET; SELECT COUNT(*) FROM rejects", n
 	}},
 	{"KiB in each of 10 records", 3000, func(in folder, n int) (string, int) {
 		// A record is written in parts, because a child's peak memory starts from its parent's.
@@ -137,6 +140,12 @@ var shapes = []shape{
 	{"Constant branches of `UNION ALL`", 400, func(_ folder, n int) (string, int) {
 		return "SELECT MAX(x) FROM (" + each(n, "SELECT # AS x", " UNION ALL ") + ")", n
 	}},
+	{"Constant branches of `UNION`", 400, func(_ folder, n int) (string, int) {
+		return "SELECT COUNT(*) FROM (" + each(n, "SELECT # AS x", " UNION ") + ")", n
+	}},
+	{"Joins in a chain", 20, func(in folder, n int) (string, int) {
+		return in.numbers(1000) + "SELECT COUNT(*) FROM t t0 " + each(n, "JOIN t t# ON t#.id = t@.id", " "), 1000
+	}},
 	{"Steps of `WITH`", 300, func(in folder, n int) (string, int) {
 		return in.numbers(1000) + "WITH s0 AS (TABLE t), " + each(n, "s# AS (SELECT id + 1 AS id FROM s@ WHERE id > 0)", ", ") +
 			fmt.Sprintf(" SELECT MIN(id) FROM s%d", n), n + 1
@@ -156,6 +165,13 @@ var shapes = []shape{
 	{"Rows that a join matches with each of 1,000", 2000, func(in folder, n int) (string, int) {
 		in.write("d.csv", 1000, func(i int) string { return fmt.Sprintf("0,%d\n", i+1) })
 		return in.numbers(n) + table("d", "k INT, v INT", "d.csv") + "SELECT COUNT(*) FROM t JOIN d ON d.k = t.id * 0 WHERE v + id > 0", 1000 * n
+	}},
+	{"Sorted rows of 100 kB", 500, func(in folder, n int) (string, int) {
+		return in.numbers(n) + fmt.Sprintf(spilling+"SELECT id FROM t ORDER BY LPAD(CAST(id AS STRING), %d, '00000000')", wide), n
+	}},
+	{"Groups that each keep 100 kB", 500, func(in folder, n int) (string, int) {
+		return in.numbers(n) + fmt.Sprintf(spilling+"SELECT COUNT(*) FROM "+
+			"(SELECT id, LISTAGG(RPAD(CAST(id AS STRING), %d, 'padding ')) AS s FROM t GROUP BY id) WHERE s <> CAST(id AS STRING)", wide), n
 	}},
 	{"Rows that `RPAD` makes 100 kB", 500, func(in folder, n int) (string, int) {
 		return in.numbers(n) + fmt.Sprintf("SELECT COUNT(*) FROM t WHERE CHAR_LENGTH(RPAD(CAST(id AS STRING), %d, 'padding ')) = %[1]d", wide), n

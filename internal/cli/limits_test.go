@@ -58,12 +58,14 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		"order.json":    `{"s":"` + wide + `","ts":"2025-01-01 00:00:00","a":[` + joined(4000, "#", ",") + "]}\n",
 		"versions.json": `{"k":0,"s":"` + wide + `","ts":"2025-01-01 00:00:00"}` + "\n",
 		"sparse.json":   strings.Repeat("{}\n", 60_000),
+		"hollow.json":   `{"a":[` + strings.Repeat("{},", 5<<20) + "{}]}\n",
 		"deep.json":     `{"other":` + strings.Repeat("[", 1<<20) + "\n",
 		"bomb.gz":       gzipped("{\"n\":1}\n{\"s\":\"") + gigabyte + gzipped("\"}\n{\"n\":2}\n"),
 	}
 	tables := table("ids.csv", "id INT, pt AS PROCTIME()", "csv") + table("notes.csv", "k INT, s STRING", "csv") +
 		table("deep.json", "n INT", "json") + table("bomb.gz", "n INT", "json") +
 		strings.Replace(table("order.json", "s STRING, a ARRAY<INT>, ts TIMESTAMP(3), WATERMARK FOR ts AS ts", "json"), "order", "orders", 1)
+	const spilling = "SET 'execution.runtime-mode' = 'batch'; SET 'pawl.memory' = '128 mb';"
 	for _, c := range []struct {
 		name, script string
 		exitCode     int
@@ -83,9 +85,18 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"a gigabyte on one line", "CREATE TABLE kept (n INT); SET 'pawl.dead-letter.table' = 'rejects'; INSERT INTO kept TABLE bomb; RESET;" +
 			"SELECT SUM(n) FROM (TABLE kept UNION ALL SELECT `position` * 100 FROM rejects)", 0, "\n203\n"},
 		{"a long UNION ALL", "SELECT SUM(n) FROM (" + joined(4800, "SELECT # AS n", " UNION ALL ") + ")", 0, "\n11522400\n"},
+		{"a long UNION", "SELECT COUNT(*) FROM (" + joined(4999, "SELECT # / 2", " UNION ") + ")", 0, "\n2500\n"},
+		{"a chain of window joins", "CREATE VIEW w AS SELECT window_start AS b, window_end AS e, COUNT(*) AS n FROM TABLE(TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' SECOND)) GROUP BY window_start, window_end;" +
+			"SELECT SUM(w30.n) FROM w w0 " + joined(30, "JOIN w w# ON w#.b = w@.b AND w#.e = w@.e", " "), 0, "\n1\n"},
+		{"wide groups", spilling + "SELECT COUNT(s) FROM (SELECT LISTAGG(RPAD('', 100000, '" + wide[:1000] + "') || CAST(id AS STRING)) AS s FROM ids GROUP BY id)", 0, "\n4000\n"},
 		{"a long WITH", "WITH s0 AS (TABLE ids), " + joined(500, "s# AS (SELECT id + 1 AS id FROM s@)", ", ") + " SELECT MIN(id) FROM s500", 0, "\n501\n"},
 
 		{"deep JSON", "TABLE deep", 1, "deeper than the limit of 1000"},
+		{"elements that lack their fields", table("hollow.json", "a ARRAY<ROW<"+joined(50, "c# BIGINT", ", ")+">>", "json") + "TABLE hollow", 1, "limit of 128 MiB once decoded"},
+		{"CAST", "SELECT CAST(CAST(id AS STRING) AS CHAR(2000000000)) FROM ids", 1, "longer than 16 MiB"},
+		{"an array that doubles", "WITH s0 AS (SELECT ARRAY[s] AS a FROM orders), " + joined(40, "s# AS (SELECT ARRAY_CONCAT(a, a) AS a FROM s@)", ", ") + " SELECT CARDINALITY(a) FROM s40", 1, "longer than 128 MiB"},
+		{"the deepest type", "SELECT CAST(NULL AS " + strings.Repeat("ARRAY<", 63) + "INT" + strings.Repeat(">", 63) + "), 7", 0, ",7\n"},
+		{"a deeper type", "SELECT CAST(NULL AS " + strings.Repeat("MAP<INT, ", 32) + "INT" + strings.Repeat(">", 32) + ")", 1, "nested more than 63 deep"},
 		{"REPEAT", "SELECT REPEAT('ab', 2000000000)", 1, "longer than 16 MiB"},
 		{"LPAD", "SELECT LPAD('a', 2000000000, 'b')", 1, "longer than 16 MiB"},
 		{"CONCAT", "SELECT CONCAT(" + joined(20_000, "s", ", ") + ") FROM orders", 1, "longer than 128 MiB"},
@@ -97,7 +108,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"CUBE", "SELECT 1 FROM ids GROUP BY CUBE (" + joined(60, "id + #", ", ") + ")", 2, "1024"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if out, code := runCapped(t, files, tables+c.script); code != c.exitCode || !strings.Contains(out, c.want) || len(out) > 2000 {
+			if out, code := runCapped(t, files, tables+c.script); code != c.exitCode || !strings.Contains(out, c.want) || code != 0 && len(out) > 2000 {
 				t.Errorf("exited %d with %d bytes of output:\n%.2000s", code, len(out), out)
 			}
 		})

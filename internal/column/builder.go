@@ -18,6 +18,7 @@ type Builder struct {
 	form     arrow.DataType
 	layout   layout
 	width    int
+	least    int
 	n        int
 	data     []byte
 	offsets  []int32
@@ -38,6 +39,14 @@ func NewBuilder(form arrow.DataType) *Builder {
 	case listLayout, structLayout:
 		for _, field := range form.(arrow.NestedType).Fields() {
 			b.children = append(b.children, NewBuilder(field.Type))
+		}
+	}
+	if b.least = b.width; b.width == 0 {
+		b.least = 4 // an offset, or a place among the NULLs
+	}
+	if b.layout == structLayout {
+		for _, field := range b.children {
+			b.least += field.least
 		}
 	}
 	return b

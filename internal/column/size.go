@@ -63,10 +63,16 @@ func sizerOf(a arrow.Array) func(from, to int32) int {
 	return func(from, to int32) int { return width * int(to-from) }
 }
 
-// Size returns about how many bytes have been appended.
+// Size returns about how many bytes the finished arrays would take.
 func (bs Builders) Size() (size int) {
 	for _, b := range bs {
 		size += len(b.data) + 4*(len(b.offsets)+len(b.nulls)) + Builders(b.children).Size()
+		if b.layout == structLayout {
+			size += len(b.nulls) * b.least
+		}
 	}
 	return size
 }
+
+// LeastBytes returns what any value takes in the finished array, even a NULL.
+func (b *Builder) LeastBytes() int { return b.least }

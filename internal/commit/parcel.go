@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -67,7 +68,24 @@ func (p *Packer) Add(rows connector.Batch) error {
 		changes[i] = int8(change)
 	}
 	columns := append(slices.Clip(rows.Columns), column.Of(arrow.PrimitiveTypes.Int8, changes, nil))
+	if slices.ContainsFunc(rows.Columns, func(c arrow.Array) bool { return depthOf(c.DataType()) > maxDepth }) {
+		return errTooDeep
+	}
 	return p.stream.Write(array.NewRecordBatch(p.schema, columns, int64(rows.Rows)))
+}
+
+// maxDepth is as deep as an IPC stream lets arrays and rows nest.
+const maxDepth = 63
+
+var errTooDeep = fmt.Errorf("a column's type is nested more than %d deep, where a map counts twice; flatten it, or CAST it to STRING", maxDepth)
+
+func depthOf(form arrow.DataType) (depth int) {
+	if nested, ok := form.(arrow.NestedType); ok {
+		for _, field := range nested.Fields() {
+			depth = max(depth, 1+depthOf(field.Type))
+		}
+	}
+	return depth
 }
 
 // Finish returns all that was packed.

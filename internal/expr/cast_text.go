@@ -27,6 +27,11 @@ func toString(from, to types.Type, zone *time.Location) conversion {
 	if to.Precision == types.MaxLength || !pads && sameFamily && from.Precision <= to.Precision {
 		return cast
 	}
+	if pads && to.Precision > maxGrownText {
+		return func(f *frame, a arrow.Array) arrow.Array {
+			return textRows(f, to.Arrow(), f.present(a), func([]byte, int) ([]byte, error) { return nil, errTextTooLong })
+		}
+	}
 	return cast.then(appending(to, func(dst []byte, s string) []byte {
 		length, padding := min(len(s), to.Precision), byte(0)
 		end := length

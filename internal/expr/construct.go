@@ -126,7 +126,7 @@ func (p *pool) appendAll(dst []int32, row int) ([]int32, error) {
 func bindArray(s *site) (kernel, error) {
 	element := s.result.Element().Arrow()
 	return func(f *frame, args []arrow.Array) arrow.Array {
-		p, err := poolOf(element, args)
+		p, err := poolOf(f, element, args)
 		if err != nil {
 			return f.failAll(s.result, err)
 		}
@@ -142,7 +142,7 @@ func bindMap(s *site) (kernel, error) {
 			rows := max(pair[0].Len(), pair[1].Len())
 			entries = append(entries, column.OfFields(entry, rows, spreadAll(pair, rows), nil))
 		}
-		p, err := poolOf(entry, entries)
+		p, err := poolOf(f, entry, entries)
 		if err != nil {
 			return f.failAll(s.result, err)
 		}

@@ -41,7 +41,7 @@ type site struct {
 // errNull makes a row's result NULL.
 var errNull = errors.New("the result is NULL")
 
-// maxValue bounds any text or binary result, since joining a value to itself doubles it at each step.
+// maxValue bounds any text, array or map that is built, since joining a value to itself doubles it at each step.
 const maxValue = 128 << 20
 
 var (

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/types"
 )
@@ -61,7 +62,13 @@ type pool struct {
 }
 
 // poolOf pools arguments that are each of the element's form or lists of it.
-func poolOf(element arrow.DataType, args []arrow.Array) (*pool, error) {
+func poolOf(f *frame, element arrow.DataType, args []arrow.Array) (*pool, error) {
+	if size := (connector.Batch{Columns: args}).Size(); len(args) > 1 && f.room > 0 && size > f.room {
+		f.full = true
+		return nil, errValueTooLong
+	} else if len(args) > 1 && f.rows == 1 && size > maxValue {
+		return nil, errValueTooLong
+	}
 	p, parts, size := &pool{lists: make([]list, len(args))}, make([]arrow.Array, 0, len(args)), 0
 	for i, arg := range args {
 		p.lists[i] = list{nulls: column.NullsOf(arg), mask: maskOf(arg)}
@@ -164,7 +171,7 @@ func pooled(n int, compares bool, run func(f *frame, p *pool, args []arrow.Array
 		t := s.args[0].Type()
 		element := elementType(t).Arrow()
 		return func(f *frame, args []arrow.Array) arrow.Array {
-			p, err := poolOf(element, args[:min(n, len(args))])
+			p, err := poolOf(f, element, args[:min(n, len(args))])
 			if err != nil {
 				return f.failAll(s.result, err)
 			}

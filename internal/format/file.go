@@ -147,7 +147,7 @@ func (d *FileDecoder) Decode(data []byte) Chunk {
 }
 
 // chunkBytes is about the most that the columns of one of Chunks take.
-const chunkBytes = 16 << 20
+const chunkBytes = 4 << 20
 
 // Chunks is Decode in parts, for data that may grow a thousandfold: packed blocks, or short records
 // of a table with many columns. There is usually one.
@@ -164,10 +164,10 @@ func (d *FileDecoder) Chunks(data []byte) iter.Seq[Chunk] {
 
 // decode begins at a byte of data, and returns the one at which its columns passed room.
 func (d *FileDecoder) decode(data []byte, at, room int) (_ Chunk, end int) {
-	const rowsBetweenChecks = 256
+	const rowsBetweenChecks, bytesBetweenChecks = 256, 64 << 10
 	var bad []Bad
 	d.records = d.records[:0]
-	for checked := 0; at < len(data); {
+	for checkedRows, checkedAt := 0, at; at < len(data); {
 		record, advance := d.framing.Next(data[at:], true)
 		record = Range{at + record.Start, at + record.End}
 		if at += advance; record.Start == record.End {
@@ -180,8 +180,8 @@ func (d *FileDecoder) decode(data []byte, at, room int) (_ Chunk, end int) {
 		for range rows {
 			d.records = append(d.records, record)
 		}
-		if d.packed || len(d.records) >= checked+rowsBetweenChecks {
-			if checked = len(d.records); d.decoder.rows.Columns.Size() > room {
+		if d.packed || len(d.records) >= checkedRows+rowsBetweenChecks || at >= checkedAt+bytesBetweenChecks {
+			if checkedRows, checkedAt = len(d.records), at; d.decoder.rows.Columns.Size() > room {
 				break
 			}
 		}

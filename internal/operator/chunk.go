@@ -1,7 +1,10 @@
 package operator
 
 // ChunkBytes is about the most that an operator should emit at a time, unless one row is larger.
-const ChunkBytes = 16 << 20
+const ChunkBytes = 4 << 20
+
+// ChunkFull reports whether rows of that number and size should be emitted before more are gathered.
+func ChunkFull(rows, bytes int) bool { return rows >= ChunkRows || bytes > ChunkBytes }
 
 // InParts calls emit on runs of n rows that each keep to ChunkBytes, as size tells. It is for an
 // operator that repeats rows: ChunkRows copies of one wide row would not fit in memory.

@@ -29,6 +29,8 @@ type Clock struct {
 	// more are due it leaves them in state and calls Pause, so that they drain over several
 	// transactions.
 	Room int
+	// Overfull is set once the operator has emitted as many bytes as one batch should carry.
+	Overfull bool
 	// Behind is set if an operator of an earlier stage has paused in this batch. Drained is set if
 	// none has, and this run will read nothing more.
 	Behind, Drained bool
@@ -55,6 +57,10 @@ func (r *Requests) Add(other Requests) {
 		r.Wake = other.Wake
 	}
 }
+
+// Full reports whether an operator that has taken so many rows from its state should leave the rest
+// for another batch.
+func (c *Clock) Full(taken int) bool { return taken >= c.Room || taken > 0 && c.Overfull }
 
 // Hold keeps the watermark downstream at or below t, because rows with later times may yet be
 // emitted. Otherwise it is After. Hold(EndOfTime) does nothing; nor does the watermark go back.

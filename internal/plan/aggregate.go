@@ -27,7 +27,7 @@ func (a *aggregation) fields() []field {
 	in := plainFields(a.input.fields())
 	out := slices.Clone(in[:a.keys])
 	for _, c := range a.calls {
-		out = append(out, types.Field{Name: c.Spell(pick(namesOf(in), c.Args)), Type: c.Type})
+		out = append(out, types.Field{Name: c.Spell(pick(types.Names(in), c.Args)), Type: c.Type})
 	}
 	return timelessFields(out)
 }
@@ -70,7 +70,7 @@ func (a *aggregation) layout() []string {
 
 // describe spells the keys and calls for EXPLAIN.
 func (a *aggregation) describe() string {
-	names := namesOf(plainFields(a.fields()))
+	names := types.Names(plainFields(a.fields()))
 	return "key=[" + strings.Join(names[:a.keys], ", ") + "] calls=[" + strings.Join(names[a.keys:], ", ") + "]"
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pawl-sql/pawl/internal/expr"
 	"github.com/pawl-sql/pawl/internal/operator"
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 // calc filters its input and then computes columns. Conditions are tested in order.
@@ -141,7 +142,7 @@ func (c *calc) lower(l *lowering) (stream, error) {
 	if len(c.conditions) == 0 && slices.Equal(from, upTo(len(in.Fields))) {
 		return in, nil
 	}
-	label := "Calc select=[" + spellOutputs(c.outputs, namesOf(fields)) + "]"
+	label := "Calc select=[" + spellOutputs(c.outputs, types.Names(fields)) + "]"
 	if len(c.conditions) > 0 {
 		label += " where=[" + expr.And(c.conditions...).String() + "]"
 	}

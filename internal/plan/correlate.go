@@ -5,6 +5,7 @@ import (
 
 	"github.com/pawl-sql/pawl/internal/expr"
 	"github.com/pawl-sql/pawl/internal/sql"
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 // subplan is a query that may read the row of an outer one, taken apart so that a join computes
@@ -80,7 +81,7 @@ func (b *binder) uncorrelated(q sql.Query, outer relation) (*subplan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &subplan{node: n, values: shifted(columnsOf(n.fields()), len(outer.node.fields())), names: namesOf(plainFields(n.fields()))}, nil
+	return &subplan{node: n, values: shifted(columnsOf(n.fields()), len(outer.node.fields())), names: types.Names(plainFields(n.fields()))}, nil
 }
 
 func (blk *block) itemSyntax() (exprs []sql.Expr) {

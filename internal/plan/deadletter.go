@@ -41,7 +41,7 @@ func (b *binder) deadLetters(at sql.Pos) ([]*write, []Action, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	allowed, columns := namesOf(DeadLetterFields), columnsOf(letters{}.fields())
+	allowed, columns := types.Names(DeadLetterFields), columnsOf(letters{}.fields())
 	given := map[string]expr.Expr{}
 	for _, f := range t.writable() {
 		i, c := slices.Index(allowed, f.Name), t.column(f.Name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/sql"
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 func (s *Session) explain(statement *sql.Explain) (Action, error) {
@@ -46,7 +47,7 @@ func (e *explainer) print(in Input, lead, indent string) {
 	if in.Exchange != nil {
 		target := "single"
 		if keys := in.Exchange.Keys; len(keys) > 0 {
-			target = "hash=[" + strings.Join(namesOf(pick(step.Fields, keys)), ", ") + "]"
+			target = "hash=[" + strings.Join(types.Names(pick(step.Fields, keys)), ", ") + "]"
 		}
 		if in.Exchange.Partitioner != nil {
 			target = "custom" + strings.TrimPrefix(target, "hash")

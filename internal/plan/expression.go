@@ -109,7 +109,7 @@ func fieldOf(row expr.Expr, path ...sql.Ident) (_ expr.Expr, err error) {
 		if !isRow(row) {
 			return nil, name.Errorf("%s is %s, which has no field %q", row, row.Type().Optional(), name.Name)
 		}
-		if names := namesOf(row.Type().Fields); !slices.Contains(names, name.Name) {
+		if names := types.Names(row.Type().Fields); !slices.Contains(names, name.Name) {
 			return nil, name.Errorf("%s has no field %q%s", row, name.Name, advise(name.Name, names, "its fields"))
 		}
 		if row, err = expr.NewField(row, name.Name); err != nil {

@@ -148,7 +148,7 @@ func refielded(exprs []expr.Expr, input []types.Field) []expr.Expr {
 
 // spellRead spells some columns, and of each ROW that was cut down the fields that are left.
 func spellRead(read, declared []types.Field) string {
-	names, all := namesOf(read), namesOf(declared)
+	names, all := types.Names(read), types.Names(declared)
 	for i, f := range read {
 		if f.Type.Kind != types.Row {
 			continue

@@ -137,7 +137,7 @@ func (x *expand) lower(l *lowering) (stream, error) {
 			}
 		}
 		outputs[x.keys] = expr.Integer(int64(i))
-		label := "GroupingSet key=[" + strings.Join(pick(namesOf(fields), set), ", ") + "]"
+		label := "GroupingSet key=[" + strings.Join(pick(types.Names(fields), set), ", ") + "]"
 		one := l.apply(in.local(), label, fields, &operator.Calc{Input: in.Fields, Outputs: outputs, Zone: l.settings.Zone()})
 		all.Inputs = append(all.Inputs, one.local())
 	}

@@ -112,7 +112,7 @@ func (b *binder) insert(s *sql.Insert) (*write, error) {
 	columns := columnsOf(query.fields())
 	if len(columns) != len(into) {
 		return nil, s.Table.At().Errorf("the query gives %s (%s), and table %s takes %d (%s); select as many, or list the table's columns after its name", count(len(columns), "column"),
-			strings.Join(namesOf(plainFields(query.fields())), ", "), t.Name, len(into), strings.Join(namesOf(plainFields(into)), ", "))
+			strings.Join(types.Names(plainFields(query.fields())), ", "), t.Name, len(into), strings.Join(types.Names(plainFields(into)), ", "))
 	}
 	for i, f := range into {
 		if given[f.Name], err = assigned(columns[i], f.Field); err != nil {
@@ -141,7 +141,7 @@ func assigned(e expr.Expr, to types.Field) (expr.Expr, error) {
 
 // partitionValues returns the constants of a PARTITION clause, by column.
 func (b *binder) partitionValues(t *table, clause []sql.PartitionValue) (map[string]expr.Expr, error) {
-	given, known := map[string]expr.Expr{}, namesOf(t.Fields(t.PartitionBy))
+	given, known := map[string]expr.Expr{}, types.Names(t.Fields(t.PartitionBy))
 	for _, p := range clause {
 		name := p.Column.Name
 		if !slices.Contains(known, name) {
@@ -171,13 +171,13 @@ func insertColumns(t *table, listed []sql.Ident, constants map[string]expr.Expr)
 		return open, nil
 	}
 	var into []field
-	names := namesOf(plainFields(open))
+	names := types.Names(plainFields(open))
 	for _, name := range listed {
 		i := slices.Index(names, name.Name)
 		switch {
 		case i >= 0:
 			into = append(into, open[i])
-		case slices.Contains(namesOf(plainFields(t.declared)), name.Name):
+		case slices.Contains(types.Names(plainFields(t.declared)), name.Name):
 			return nil, name.Errorf("column %q is computed, virtual or set by PARTITION, so the query cannot fill it", name.Name)
 		default:
 			return nil, name.Errorf("table %s has no column %q%s", t.Name, name.Name, advise(name.Name, names, "its columns"))

@@ -26,6 +26,8 @@ type streamJoin struct {
 	single bool
 	// asOf is set for a temporal join. It holds the column of event time of each side.
 	asOf []int
+	// windowed is set once it is known to join by window. Each join of a chain asks those below it.
+	windowed *windowing
 }
 
 var joinKinds = [...]join.Kind{sql.InnerJoin: join.Inner, sql.LeftJoin: join.Left, sql.RightJoin: join.Right, sql.FullJoin: join.Full}

@@ -103,7 +103,7 @@ func withKeys(l *lowering, in stream, keys []joinKey, side, offset int) (stream,
 	if len(fields) == len(in.Fields) {
 		return in, places
 	}
-	label := "Calc select=[" + spellOutputs(outputs, namesOf(fields)) + "]"
+	label := "Calc select=[" + spellOutputs(outputs, types.Names(fields)) + "]"
 	out := l.apply(in.local(), label, fields, &operator.Calc{Input: in.Fields, Outputs: outputs, Zone: l.settings.Zone()})
 	out.keys = in.keys
 	return out, places

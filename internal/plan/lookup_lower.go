@@ -120,7 +120,7 @@ func (c *markedChain) then(key []int, label string, spec operator.Spec) {
 		c.placedBy = edge.Exchange
 	}
 	keys := c.keysAfterHash(key)
-	c.stream = c.apply(edge, label+" key=["+strings.Join(namesOf(pick(c.Fields, key)), ", ")+"]", c.Fields, spec)
+	c.stream = c.apply(edge, label+" key=["+strings.Join(types.Names(pick(c.Fields, key)), ", ")+"]", c.Fields, spec)
 	c.keys = keys
 }
 
@@ -165,7 +165,7 @@ func (j *lookupJoin) unmark(chain markedChain) (stream, error) {
 	marked := chain.Fields
 	columns, fields := columnsOf(timelessFields(marked)), plainFields(j.out)
 	spec := &operator.Calc{Input: marked, Outputs: append(pick(columns, j.keep), columns[chain.Width+1:len(columns)-1]...), Zone: chain.settings.Zone()}
-	label := "Calc select=[" + strings.Join(namesOf(fields), ", ") + "]"
+	label := "Calc select=[" + strings.Join(types.Names(fields), ", ") + "]"
 	comparison, outcome := "<>", lookup.Rejected
 	if !j.outer {
 		comparison, outcome, label = "=", lookup.Matched, label+" where=[matched]"
@@ -192,7 +192,7 @@ func (j *lookupJoin) label(side lookupSide, wanted []int, shuffle lookupShuffle)
 	for i, key := range j.keys {
 		keys[i] = t.Columns[key.column].Name + " = " + key.text
 	}
-	label := fmt.Sprintf("LookupJoin %s %s (%s) keys=[%s] columns=[%s]", kind, t.Name, side.text, strings.Join(keys, ", "), strings.Join(namesOf(t.Fields(wanted)), ", "))
+	label := fmt.Sprintf("LookupJoin %s %s (%s) keys=[%s] columns=[%s]", kind, t.Name, side.text, strings.Join(keys, ", "), strings.Join(types.Names(t.Fields(wanted)), ", "))
 	if len(j.conditions) > 0 {
 		label += " where=[" + expr.And(j.conditions...).String() + "]"
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/operator"
 	"github.com/pawl-sql/pawl/internal/operator/lookup"
 	"github.com/pawl-sql/pawl/internal/settings"
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 // stateNeed says whether a lookup join remembers its matches, so that a retraction repeats its insert.
@@ -213,7 +214,7 @@ func (l *lowering) unrepeatableColumn(step *Step, wanted []int) string {
 			continue
 		}
 		for _, f := range pick(step.Fields, wanted) {
-			if slices.Contains(namesOf(t.stored[len(t.Columns):]), f.Name) {
+			if slices.Contains(types.Names(t.stored[len(t.Columns):]), f.Name) {
 				return "the metadata column " + f.Name
 			}
 		}

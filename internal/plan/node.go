@@ -57,14 +57,6 @@ func timelessFields(plain []types.Field) []field {
 	return fields
 }
 
-func namesOf(fields []types.Field) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return names
-}
-
 // nullable returns the fields as the padded side of an outer join has them.
 func nullable(fields []field) []field {
 	fields = slices.Clone(fields)

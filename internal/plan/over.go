@@ -58,7 +58,7 @@ func (o *overWindow) keepsTime(column int) bool {
 
 func (o *overWindow) fields() []field {
 	in := o.input.fields()
-	fields, names := withoutEventTime(in), namesOf(plainFields(in))
+	fields, names := withoutEventTime(in), types.Names(plainFields(in))
 	for c := range in {
 		if in[c].time == eventTime && o.keepsTime(c) {
 			fields[c].time = eventTime

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pawl-sql/pawl/internal/expr"
 	"github.com/pawl-sql/pawl/internal/sql"
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 // binder turns the queries of one statement into nodes.
@@ -34,7 +35,7 @@ func (s *Session) newBinder() *binder { return &binder{Session: s, tables: map[s
 // budget, counted in parts of expressions.
 const (
 	bindingBudget = 2_000_000
-	queryCost     = 200
+	queryCost     = 160
 	// mostColumns bounds what stars expand to, which can double too.
 	mostColumns = 50_000
 )
@@ -223,7 +224,7 @@ func freshName(name string, taken map[string]bool) string {
 
 // withDistinctNames makes the columns of a finished query fit for a table.
 func withDistinctNames(n node) node {
-	names, taken := namesOf(plainFields(n.fields())), map[string]bool{}
+	names, taken := types.Names(plainFields(n.fields())), map[string]bool{}
 	for i, name := range names {
 		names[i] = freshName(name, taken)
 	}

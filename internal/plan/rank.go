@@ -125,7 +125,7 @@ func (r *ranking) spellRanks() string {
 
 func (r *ranking) describe() string {
 	fields := plainFields(r.input.fields())
-	return "key=" + listed(fields, r.partition) + " order=" + r.spellOrder(namesOf(fields)) + r.spellRanks()
+	return "key=" + listed(fields, r.partition) + " order=" + r.spellOrder(types.Names(fields)) + r.spellRanks()
 }
 
 // layout spells the partition and the order.

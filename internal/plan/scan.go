@@ -139,7 +139,7 @@ func (s *scan) normalize(l *lowering, upserts stream) stream {
 		Key: placesIn(read, t.PrimaryKey), Keep: placesIn(read, s.columns), Fields: pick(t.stored, s.columns), TTL: l.settings.Duration(settings.StateTTL),
 	}
 	spec.Parts = slices.Concat(spellFields("key ", key), spellFields("", spec.Fields))
-	out := l.apply(upserts.hashed(spec.Key), "Normalize key=["+strings.Join(namesOf(key), ", ")+"]", spec.Fields, spec)
+	out := l.apply(upserts.hashed(spec.Key), "Normalize key=["+strings.Join(types.Names(key), ", ")+"]", spec.Fields, spec)
 	out.Changes, out.keys = connector.Retract, carried([][]int{t.PrimaryKey}, s.columns)
 	l.normalized[t] = out
 	return out

@@ -128,7 +128,7 @@ func (b *binder) resolveColumns(t *table) (err error) {
 }
 
 func (t *table) physicalColumns(clause string, names []sql.Ident) (columns []int, err error) {
-	known := namesOf(t.Columns)
+	known := types.Names(t.Columns)
 	for _, name := range names {
 		i := slices.Index(known, name.Name)
 		if i < 0 {

@@ -15,7 +15,11 @@ type union struct {
 }
 
 func (b *binder) setOperation(q *sql.SetOperation) (node, error) {
-	left, err := b.query(q.Left)
+	first := q.Left
+	if q.Operator == "UNION" && !q.All {
+		first = keepingRepeats(first)
+	}
+	left, err := b.query(first)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +48,17 @@ func (b *binder) setOperation(q *sql.SetOperation) (node, error) {
 		return b.distinct(q.Pos, u)
 	}
 	return u, nil
+}
+
+// keepingRepeats turns a chain of UNION into one of UNION ALL, for a last UNION that drops the repeats of all.
+func keepingRepeats(q sql.Query) sql.Query {
+	inner, ok := q.(*sql.SetOperation)
+	if !ok || inner.Operator != "UNION" {
+		return q
+	}
+	all := *inner
+	all.All, all.Left = true, keepingRepeats(inner.Left)
+	return &all
 }
 
 func commonFields(q *sql.SetOperation, left, right []field) ([]field, error) {

@@ -340,5 +340,5 @@ func prefixed(prefix string, parts []string) []string {
 
 // listed spells some columns for EXPLAIN.
 func listed(fields []types.Field, columns []int) string {
-	return "[" + strings.Join(pick(namesOf(fields), columns), ", ") + "]"
+	return "[" + strings.Join(pick(types.Names(fields), columns), ", ") + "]"
 }

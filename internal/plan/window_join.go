@@ -34,18 +34,26 @@ func (j *streamJoin) byWindow() (w windowing, ends [2]int, ok bool) {
 }
 
 func (j *streamJoin) windowOf(column int) windowColumn {
-	w, _, ok := j.byWindow()
 	side, column := 0, j.keep[column]
 	if column >= j.width() {
 		side, column = 1, column-j.width()
 	}
-	if !ok || w.processing || j.kind.Preserves(1-side) || column >= len(j.sides[side].fields()) {
+	if j.kind.Preserves(1-side) || column >= len(j.sides[side].fields()) {
 		return windowColumn{}
 	}
-	if found := windowOf(j.sides[side], column); found.windowing == w {
-		return found
+	found := windowOf(j.sides[side], column)
+	if found.part == notWindow || found.processing {
+		return windowColumn{}
 	}
-	return windowColumn{}
+	if j.windowed == nil {
+		if w, _, ok := j.byWindow(); ok {
+			j.windowed = &w
+		}
+	}
+	if j.windowed == nil || *j.windowed != found.windowing {
+		return windowColumn{}
+	}
+	return found
 }
 
 // lowerWindowed makes an interval join whose rows have the time at which their window is due.

@@ -35,7 +35,7 @@ func (w *write) prune(needed []int) node {
 
 // written returns the columns of table.stored that a sink gets: all but the virtual ones.
 func (t *table) written() []int {
-	return slices.DeleteFunc(upTo(len(t.stored)), func(c int) bool { return t.column(t.stored[c].Name).Virtual })
+	return slices.DeleteFunc(upTo(len(t.stored)), func(c int) bool { return c >= len(t.Columns) && t.column(t.stored[c].Name).Virtual })
 }
 
 func (t *table) column(name string) sql.ColumnDef {
@@ -50,7 +50,7 @@ func (w *write) lower(l *lowering) (stream, error) {
 	t := w.table
 	if t == nil {
 		fields := plainFields(w.fields())
-		label := "Result columns=[" + strings.Join(namesOf(fields), ", ") + "]"
+		label := "Result columns=[" + strings.Join(types.Names(fields), ", ") + "]"
 		return l.add(&Step{Inputs: []Input{in.local()}, Fields: fields, Changes: in.Changes, Label: label, Write: &Write{MostRows: mostRows(in.Step)}}), nil
 	}
 	sink, err := w.newSink(in.Changes)
@@ -104,7 +104,7 @@ func (w *write) checkNotNull(l *lowering, in stream, fields []types.Field) strea
 		return in
 	}
 	spec := &operator.NotNull{Table: w.table.Name, Fields: fields, Drop: l.settings.Text(settings.NotNullEnforcer) == "DROP"}
-	out := l.apply(in.local(), "NotNull columns=["+strings.Join(namesOf(required), ", ")+"]", fields, spec)
+	out := l.apply(in.local(), "NotNull columns=["+strings.Join(types.Names(required), ", ")+"]", fields, spec)
 	out.keys = in.keys
 	return out
 }
@@ -132,7 +132,7 @@ func (w *write) upserts(l *lowering, in stream) stream {
 		return w.materialize(l, in, connector.Upsert)
 	}
 	spec := &operator.Fold{Key: key, Unordered: !in.uniqueBy(key) && updatesExchanged(in.Step)}
-	out := l.apply(in.hashed(key), "Fold key=["+strings.Join(namesOf(w.table.Fields(key)), ", ")+"]", pick(w.table.stored, w.table.written()), spec)
+	out := l.apply(in.hashed(key), "Fold key=["+strings.Join(types.Names(w.table.Fields(key)), ", ")+"]", pick(w.table.stored, w.table.written()), spec)
 	if in.updating() {
 		out.Changes = connector.Upsert
 	}
@@ -153,7 +153,7 @@ func (w *write) materialize(l *lowering, in stream, changes connector.ChangeMode
 		spec.Identity = spec.Key // nothing is taken back, so only the newest row is needed
 	}
 	spec.Parts = slices.Concat(spellFields("key ", t.Fields(spec.Key)), spellFields("", spec.Fields), spellFields("rows known by ", pick(spec.Fields, spec.Identity)))
-	out := l.apply(in.hashed(spec.Key), "Materialize key=["+strings.Join(namesOf(t.Fields(spec.Key)), ", ")+"]", spec.Fields, spec)
+	out := l.apply(in.hashed(spec.Key), "Materialize key=["+strings.Join(types.Names(t.Fields(spec.Key)), ", ")+"]", spec.Fields, spec)
 	out.Changes = changes
 	return out
 }

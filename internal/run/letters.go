@@ -3,8 +3,8 @@ package run
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
@@ -49,8 +49,10 @@ func (w *Worker) post(letter commit.Letter) error {
 		return fmt.Errorf("the dead-letter table cannot take a row: %s", letter.Reason)
 	}
 	w.letters = append(w.letters, letter)
-	return w.hold(len(letter.Record.Raw) + len(letter.Reason))
+	return w.hold(sizeOf(letter))
 }
+
+func sizeOf(l commit.Letter) int { return int(unsafe.Sizeof(l)) + len(l.Record.Raw) + len(l.Reason) }
 
 // ShowRow renders a row as JSON, for a dead letter that has no source record.
 func ShowRow(fields []connector.Field, rows connector.Batch, row int) []byte {
@@ -78,35 +80,42 @@ func (f *letterFeed) Process(context.Context, int, connector.Batch) error { retu
 func (f *letterFeed) Flush(context.Context) error {
 	w := f.worker
 	w.report.Counts.DeadLetters += int64(len(w.letters))
-	for letters := range slices.Chunk(w.letters, operator.ChunkRows) {
-		columns := column.NewBuilders(types.Forms(plan.DeadLetterFields))
-		job, source, position, raw, reason, failedAt := columns[0], columns[1], columns[2], columns[3], columns[4], columns[5]
-		for _, letter := range letters {
-			job.AppendString(storable(w.home.Job))
-			if letter.Record.Split == "" {
-				source.AppendNull()
-				position.AppendNull()
-			} else {
-				source.AppendString(storable(letter.Record.Split))
-				column.Append(position, letter.Record.Position)
-			}
-			raw.AppendBytes(letter.Record.Raw)
-			reason.AppendString(storable(letter.Reason))
-			column.Append(failedAt, w.task.Now.UnixMilli()*1000)
-			for i, table := range []string{letter.Record.Table, letter.Sink} {
-				if replay := columns[6+i]; table == "" {
-					replay.AppendNull()
-				} else {
-					replay.AppendString(table)
-				}
-			}
+	columns := column.NewBuilders(types.Forms(plan.DeadLetterFields))
+	rows, size := 0, 0
+	for i, letter := range w.letters {
+		f.append(columns, letter)
+		if rows, size = rows+1, size+sizeOf(letter); !operator.ChunkFull(rows, size) && i < len(w.letters)-1 {
+			continue
 		}
-		if err := f.emit(connector.Batch{Columns: columns.Finish(), Rows: len(letters)}); err != nil {
+		if err := f.emit(connector.Batch{Columns: columns.Finish(), Rows: rows}); err != nil {
 			return err
 		}
+		rows, size = 0, 0
 	}
 	w.letters = nil
 	return nil
+}
+
+func (f *letterFeed) append(columns column.Builders, letter commit.Letter) {
+	job, source, position, raw, reason, failedAt := columns[0], columns[1], columns[2], columns[3], columns[4], columns[5]
+	job.AppendString(storable(f.worker.home.Job))
+	if letter.Record.Split == "" {
+		source.AppendNull()
+		position.AppendNull()
+	} else {
+		source.AppendString(storable(letter.Record.Split))
+		column.Append(position, letter.Record.Position)
+	}
+	raw.AppendBytes(letter.Record.Raw)
+	reason.AppendString(storable(letter.Reason))
+	column.Append(failedAt, f.worker.task.Now.UnixMilli()*1000)
+	for i, table := range []string{letter.Record.Table, letter.Sink} {
+		if replay := columns[6+i]; table == "" {
+			replay.AppendNull()
+		} else {
+			replay.AppendString(table)
+		}
+	}
 }
 
 // storable makes text that any store takes: a reason often quotes the very bytes that were refused.

@@ -37,6 +37,8 @@ type Worker struct {
 	ctx    context.Context
 	task   Task
 	report Report
+	// emitted is how many bytes each stateful step has given.
+	emitted map[int]int64
 	// letters and held last for all stages of an attempt.
 	letters []commit.Letter
 	held    int64
@@ -115,7 +117,7 @@ func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 	if err := w.admit(task); err != nil {
 		return Report{}, err
 	}
-	w.ctx, w.task, w.report = ctx, task, Report{}
+	w.ctx, w.task, w.report, w.emitted = ctx, task, Report{}, map[int]int64{}
 	w.report.Counts.Steps = make([]int64, len(w.graph.nodes))
 	defer func() {
 		for _, op := range w.operators {
@@ -196,6 +198,10 @@ func (w *Worker) emit(from int, rows connector.Batch) error {
 		return err
 	}
 	w.report.Counts.Steps[from] += int64(rows.Rows)
+	if _, stateful := w.graph.nodes[from].Operator.(operator.Stateful); stateful {
+		w.emitted[from] += int64(rows.Size())
+		w.clocks[from].Overfull = w.emitted[from] > w.graph.heldBytes()/4
+	}
 	for _, out := range w.graph.nodes[from].out {
 		e := w.graph.edges[out]
 		if w.skips(e.to) {

@@ -7,7 +7,7 @@ const (
 	// maxDepth bounds the nesting of expressions, queries and types, and a chain of operators or joins.
 	maxDepth = 1000
 	// maxSetOperations is apart from that, because programs write long chains of UNION ALL.
-	// It and maxTokens leave room for the 10,000 queries and 2,000,000 values that the planner takes.
+	// It and maxTokens leave room for the 12,500 queries and 2,000,000 values that the planner takes.
 	maxSetOperations = 5000
 	maxTokens        = 10_000_000
 )

@@ -79,3 +79,9 @@ func (t Type) JoinTicks(seconds, nanos int64) (int64, error) {
 	}
 	return seconds*1e6 + nanos/1000, nil
 }
+
+// FloorDiv returns how many whole units n has, rounding down also for a time before 1970.
+func FloorDiv(n, unit int64) int64 {
+	whole, _ := floorSplit(n, unit)
+	return whole
+}

@@ -178,3 +178,12 @@ func (t Type) String() string {
 	}
 	return t.Kind.String()
 }
+
+// Names returns the name of each field.
+func Names(fields []Field) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.Name
+	}
+	return names
+}

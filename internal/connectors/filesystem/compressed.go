@@ -160,7 +160,7 @@ func (r *spanReader) seek(ctx context.Context, s *stream) (err error) {
 func (r *spanReader) decodeStream(ctx context.Context, s *stream) error {
 	for room, limit := r.MaxBytes, r.MaxRecords; room > 0 && limit > 0; {
 		line := s.lines + 1
-		data, count, err := s.next(s.text, int(min(room, bufferSize)), limit)
+		data, count, err := s.next(s.text, min(int(room), r.readSize()), limit)
 		if s.text.atLongLine(err) {
 			if err := r.passLongLine(ctx, s); err != nil {
 				return err

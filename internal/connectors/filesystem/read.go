@@ -80,7 +80,7 @@ func (r *spanReader) decodePlain(ctx context.Context, f *os.File) error {
 	for c.position < r.To.Position {
 		start := c.position
 		firstLine := func() int64 { return r.lines.lineAt(r.path, text.lineEnd, start) }
-		data, _, err := c.next(text, bufferSize, unlimited)
+		data, _, err := c.next(text, r.readSize(), unlimited)
 		if text.atLongLine(err) {
 			line, err := c.skipLine(ctx, text, nil)
 			if err == nil {
@@ -107,6 +107,10 @@ func (r *spanReader) decodePlain(ctx context.Context, f *os.File) error {
 	}
 	return nil
 }
+
+// readSize is how much text to decode at a time. Each column has a cost for every batch, so a batch
+// of very many must still have some rows.
+func (s *source) readSize() int { return max(bufferSize, min(len(s.input.Fields)<<10, 16<<20)) }
 
 func atLine(line int64, err error) error { return fmt.Errorf("line %d: %w", line, err) }
 

@@ -63,13 +63,13 @@ func (f *fetcher) prepare(ctx context.Context) error {
 	}
 	var names []string
 	for _, name := range f.schema.Names() {
-		if i := slices.Index(namesOf(f.keys), name); i >= 0 {
+		if i := slices.Index(types.Names(f.keys), name); i >= 0 {
 			f.order, names = append(f.order, i), append(names, name)
 		}
 	}
 	if !slices.Equal(names, f.schema.Keys().Given().Names()) {
 		f.read = slices.Concat(f.wanted, f.keys)
-		columns, err := quoteNames(slices.Compact(slices.Sorted(slices.Values(namesOf(f.read)))))
+		columns, err := quoteNames(slices.Compact(slices.Sorted(slices.Values(types.Names(f.read)))))
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (f *fetcher) byKey(ctx context.Context, keys *wire.Encoder, from, to int, i
 		}
 	}
 	wire.SetCount(rowset, len(asked))
-	request := api.LookupRequest{Path: f.path, Columns: namesOf(f.read), KeepMissing: new(true), Descriptor: wire.NameTable(namesOf(f.keys))}
+	request := api.LookupRequest{Path: f.path, Columns: types.Names(f.read), KeepMissing: new(true), Descriptor: wire.NameTable(types.Names(f.keys))}
 	reply, err := client.Call(ctx, f.client, api.LookupRows, request, rowset)
 	if err != nil {
 		return nil, err

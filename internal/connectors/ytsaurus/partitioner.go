@@ -10,6 +10,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/types"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/query"
 	"github.com/pawl-sql/pawl/internal/yt/wire"
@@ -17,7 +18,7 @@ import (
 
 // Partitioner goes by the DDL alone, so that planning needs no cluster.
 func (l lookup) Partitioner() (connector.Partitioner, error) {
-	names := namesOf(l.keys)
+	names := types.Names(l.keys)
 	if len(l.PrimaryKey) == 0 || slices.ContainsFunc(l.PrimaryKey, func(c int) bool { return !slices.Contains(names, l.Columns[c].Name) }) {
 		return nil, nil
 	}
@@ -85,7 +86,7 @@ func (p *tabletPartitioner) locator(keys *wire.Encoder) (tabletOf func(row int) 
 	given, computed := make([]int, len(columns)), make([]query.Expression, len(columns))
 	for i, c := range columns {
 		var err error
-		if given[i] = slices.Index(namesOf(p.keys), c.Name); c.Expression != "" {
+		if given[i] = slices.Index(types.Names(p.keys), c.Name); c.Expression != "" {
 			computed[i], err = query.Compile(c.Expression, columns)
 		}
 		if err != nil || c.Expression == "" && given[i] < 0 {

@@ -53,7 +53,7 @@ func (r *registry) newSink(declared connector.Table, feed connector.Feed) (conne
 	}
 	if feed.Delivery == connector.Idempotent {
 		for _, field := range sourceKey {
-			if slices.Contains(namesOf(s.fields), field.Name) {
+			if slices.Contains(types.Names(s.fields), field.Name) {
 				return nil, fmt.Errorf("idempotent delivery adds the column %s by itself, so it cannot be declared", field.Name)
 			}
 		}
@@ -149,7 +149,7 @@ func (s *sink) layout(ctx context.Context) (l layout, err error) {
 	if err := s.checkKey(l.Schema); err != nil {
 		return l, err
 	}
-	declared := namesOf(s.fields)
+	declared := types.Names(s.fields)
 	for i, name := range declared {
 		if _, err := l.Schema.Find(name); err != nil && i != s.partition {
 			return l, err

@@ -139,11 +139,3 @@ func appendTuple(dst []byte, values []wire.Value) []byte {
 	}
 	return append(dst, ')')
 }
-
-func namesOf(fields []connector.Field) []string {
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = field.Name
-	}
-	return names
-}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
+	"github.com/pawl-sql/pawl/internal/types"
 	"github.com/pawl-sql/pawl/internal/yt/api"
 	"github.com/pawl-sql/pawl/internal/yt/client"
 	"github.com/pawl-sql/pawl/internal/yt/proto"
@@ -71,7 +72,7 @@ func (s *sink) NewWriter(ctx context.Context, attempt connector.Attempt) (connec
 		return nil, s.fail(err)
 	}
 	w := &writer{sink: s, layout: l, attempt: attempt, done: make(chan struct{})}
-	w.request = client.Changes{Path: s.path, Names: namesOf(l.fields)}
+	w.request = client.Changes{Path: s.path, Names: types.Names(l.fields)}
 	if l.keys == 0 {
 		w.request.Names = append(w.request.Names, wire.TabletIndex)
 	}

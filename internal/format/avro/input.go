@@ -13,7 +13,8 @@ type input struct {
 	data  []byte
 	fault error
 	// items is how many more elements may come. Some take no bytes, so the data alone is no bound.
-	items int64
+	items  int64
+	growth format.Growth
 }
 
 const (
@@ -81,6 +82,7 @@ func (in *input) whole(data []byte, rows int64, row rowParser, to *format.Rows) 
 		return errMalformed
 	}
 	for range rows {
+		in.growth = 0
 		err := row(in, to)
 		if in.fault != nil {
 			err = in.fault

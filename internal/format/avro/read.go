@@ -182,6 +182,9 @@ func listReader(element reader) reader {
 	return func(in *input, b *column.Builder) error {
 		for count := in.block(); count > 0; count = in.block() {
 			for ; count > 0 && in.fault == nil; count-- {
+				if err := in.growth.Add(b.Child(0)); err != nil {
+					return err
+				}
 				if err := element(in, b.Child(0)); err != nil {
 					return err
 				}

@@ -163,7 +163,11 @@ func (t *table) presentReader(of types.Type) format.ReadText {
 	}
 	element := t.reader(of.Element())
 	return func(b *column.Builder, text []byte) error {
+		var growth format.Growth
 		for position, more := 1, len(text) > 0; more; position++ {
+			if err := growth.Add(b.Child(0)); err != nil {
+				return err
+			}
 			var part []byte
 			part, text, more = bytes.Cut(text, t.partDelimiter)
 			if err := element(b.Child(0), part); err != nil {

@@ -230,6 +230,9 @@ func arrayReader(element reader) Read {
 	return func(s *Scanner, b *column.Builder) error {
 		elements, position := b.Child(0), 0
 		err := s.Elements(func() error {
+			if err := s.growth.Add(elements); err != nil {
+				return err
+			}
 			position++
 			if err := element.read(s, elements); err != nil {
 				return fmt.Errorf("element %d: %w", position, err)
@@ -263,6 +266,9 @@ func (m *mapReader) read(s *Scanner, b *column.Builder) error {
 	err := s.Members(func(name []byte) error {
 		m.entries = append(m.entries, mapEntry{len(m.keys), len(m.keys) + len(name), s.at})
 		m.keys = append(m.keys, name...)
+		if err := s.growth.Add(b.Child(0)); err != nil {
+			return err
+		}
 		return s.Skip()
 	})
 	if err != nil {

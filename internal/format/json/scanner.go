@@ -23,11 +23,12 @@ type Scanner struct {
 	at   int
 	// unescaped holds the last string that had escapes.
 	unescaped []byte
+	growth    format.Growth
 }
 
 // Begin starts on a text, and reports whether it holds anything.
 func (s *Scanner) Begin(text []byte) bool {
-	s.data, s.at = text, 0
+	s.data, s.at, s.growth = text, 0, 0
 	if len(text) > 0 && text[0] == '{' {
 		return true
 	}

@@ -90,6 +90,9 @@ type grouper struct {
 	accumulators *Accumulators
 	results      column.Builders
 	out          output
+	// olds is how many of its groups had state, and loaded the size of that.
+	olds   int32
+	loaded int
 
 	keys, before, after column.Strings
 	rows, slots         []int32
@@ -118,9 +121,11 @@ func (o *grouper) Flush(context.Context) error {
 		o.keys = column.EncodeRows(o.keys, all.Pick(o.Keys), all.Rows)
 		for items := o.order.Sort(o.keys); len(items) > 0; {
 			end := 0
-			for o.groups = o.groups[:0]; end < len(items) && (!items[end].First || len(o.groups) < chunkGroups); end++ {
+			for o.beginChunk(len(items)); end < len(items) && (!items[end].First || !o.chunkFull()); end++ {
 				if items[end].First {
-					o.groups = append(o.groups, group{key: o.keys.At(int(items[end].Row))})
+					if err := o.load(o.keys.At(int(items[end].Row))); err != nil {
+						return err
+					}
 				}
 			}
 			if err := o.update(all, items[:end]); err != nil {
@@ -137,9 +142,6 @@ func (o *grouper) Flush(context.Context) error {
 
 // update applies the rows of the chunk's groups.
 func (o *grouper) update(all operator.Batch, items []operator.Sorted) error {
-	if err := o.load(); err != nil {
-		return err
-	}
 	olds := 0
 	for slot, g := range o.groups {
 		if g.old >= 0 && !o.AtEnd {
@@ -172,22 +174,27 @@ func (o *grouper) update(all operator.Batch, items []operator.Sorted) error {
 	return o.emitChanges()
 }
 
-// load gives the chunk's groups their shards and their state.
-func (o *grouper) load() error {
+// beginChunk makes room for up to n groups.
+func (o *grouper) beginChunk(n int) {
 	o.accumulators.Resize(0)
-	o.accumulators.Resize(len(o.groups))
-	olds := int32(0)
-	for slot := range o.groups {
-		g := &o.groups[slot]
-		g.shard, g.old = o.env.State.Shard(g.key), -1
-		if saved, ok := o.table.Get(g.key); ok {
-			if err := o.accumulators.Merge(int32(slot), saved); err != nil {
-				return err
-			}
-			g.old, olds = olds, olds+1
-		}
+	o.accumulators.Resize(min(n, chunkGroups))
+	o.groups, o.olds, o.loaded = o.groups[:0], 0, 0
+}
+
+func (o *grouper) chunkFull() bool {
+	return len(o.groups) == chunkGroups || o.loaded > operator.ChunkBytes
+}
+
+// load adds a group to the chunk, with its state.
+func (o *grouper) load(key []byte) error {
+	slot := len(o.groups)
+	o.groups = append(o.groups, group{key: key, shard: o.env.State.Shard(key), old: -1})
+	saved, ok := o.table.Get(key)
+	if o.loaded += len(key) + len(saved); !ok {
+		return nil
 	}
-	return nil
+	o.groups[slot].old, o.olds = o.olds, o.olds+1
+	return o.accumulators.Merge(int32(slot), saved)
 }
 
 func (o *grouper) accumulate(all operator.Batch) error {
@@ -241,37 +248,57 @@ func (o *grouper) emitChanges() error {
 
 // drain emits and deletes as many groups as there is room for.
 func (o *grouper) drain() error {
-	var due []group
+	o.beginChunk(chunkGroups)
+	if len(o.Keys) == 0 {
+		return o.drainTotal()
+	}
+	taken := 0
 	for e := range o.table.Range(nil, nil) {
-		if len(due) == o.env.Clock.Room {
+		if o.env.Clock.Full(taken) {
 			o.env.Clock.Pause(operator.NoWatermark)
 			break
 		}
-		due = append(due, group{key: e.Key})
-	}
-	if shard := o.env.State.Shard(nil); len(o.Keys) == 0 && o.env.State.Owns(shard) {
-		if _, done := o.ended.Get(nil); !done {
-			due = []group{{}}
-			o.ended.Put(shard, nil, nil)
-		}
-	}
-	for o.groups = range slices.Chunk(due, chunkGroups) {
-		if err := o.load(); err != nil {
+		if err := o.load(e.Key); err != nil {
 			return err
 		}
-		for slot, g := range o.groups {
-			if err := o.accumulators.AppendResult(o.out.results, int32(slot)); err != nil {
+		if taken++; o.chunkFull() {
+			if err := o.emitFinal(); err != nil {
 				return err
 			}
-			o.out.add(connector.Insert, g.key, nil)
-			o.table.Delete(g.key)
-			o.accumulators.Drop(int32(slot))
-		}
-		if err := o.out.emit(o.env.Emit); err != nil {
-			return err
 		}
 	}
-	return nil
+	return o.emitFinal()
+}
+
+// drainTotal emits the one group of a query with no keys, even if it has had no row.
+func (o *grouper) drainTotal() error {
+	shard := o.env.State.Shard(nil)
+	if !o.env.State.Owns(shard) {
+		return nil
+	}
+	if _, done := o.ended.Get(nil); !done {
+		o.ended.Put(shard, nil, nil)
+	} else if _, changed := o.table.Get(nil); !changed {
+		return nil
+	}
+	if err := o.load(nil); err != nil {
+		return err
+	}
+	return o.emitFinal()
+}
+
+// emitFinal emits the chunk's groups, and forgets them.
+func (o *grouper) emitFinal() error {
+	for slot, g := range o.groups {
+		if err := o.accumulators.AppendResult(o.out.results, int32(slot)); err != nil {
+			return err
+		}
+		o.out.add(connector.Insert, g.key, nil)
+		o.table.Delete(g.key)
+		o.accumulators.Drop(int32(slot))
+	}
+	o.beginChunk(chunkGroups)
+	return o.out.emit(o.env.Emit)
 }
 
 // output gathers rows from their encoded keys and results.

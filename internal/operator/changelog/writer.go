@@ -15,6 +15,7 @@ type Writer struct {
 	emit    func(operator.Batch) error
 	columns column.Builders
 	changes []connector.Change
+	size    int
 	err     error
 }
 
@@ -29,7 +30,8 @@ func (w *Writer) Add(change connector.Change, row []byte) {
 		return
 	}
 	_, w.err = w.columns.Decode(row)
-	if w.changes = append(w.changes, change); len(w.changes) == operator.ChunkRows {
+	w.size += len(row)
+	if w.changes = append(w.changes, change); operator.ChunkFull(len(w.changes), w.size) {
 		w.err = w.Flush()
 	}
 }
@@ -43,6 +45,6 @@ func (w *Writer) Flush() error {
 	if slices.ContainsFunc(w.changes, func(c connector.Change) bool { return c != connector.Insert }) {
 		rows.Changes = slices.Clone(w.changes)
 	}
-	w.changes = w.changes[:0]
+	w.changes, w.size = w.changes[:0], 0
 	return w.emit(rows)
 }

@@ -16,9 +16,6 @@ import (
 
 var errSeveralRows = errors.New("a scalar subquery gave more than one row; aggregate it, or narrow its WHERE")
 
-// chunkBytes ends a chunk of candidates early when their rows are wide.
-const chunkBytes = 4 << 20
-
 // matcher is what the operators of all joins share.
 type matcher struct {
 	*Spec
@@ -136,7 +133,7 @@ func (m *matcher) probe(s *side, arrivals []arrival, columns []arrow.Array, sign
 		m.size += m.candidates[candidate].size + len(arrivals[at].row)
 	}
 	pairIfFull := func() bool {
-		if len(m.probes) >= operator.ChunkRows || m.size > chunkBytes {
+		if operator.ChunkFull(len(m.probes), m.size) {
 			shared, err = -1, m.pair(s, arrivals, columns, sign)
 		}
 		return err == nil
@@ -151,7 +148,7 @@ func (m *matcher) probe(s *side, arrivals []arrival, columns []arrow.Array, sign
 		return pairIfFull()
 	}
 	for at = range arrivals {
-		if a := &arrivals[at]; shared >= 0 && a.isBeside(&arrivals[at-1]) && (len(m.candidates)-shared)*len(a.row) <= chunkBytes {
+		if a := &arrivals[at]; shared >= 0 && a.isBeside(&arrivals[at-1]) && (len(m.candidates)-shared)*len(a.row) <= operator.ChunkBytes {
 			for candidate := shared; candidate < len(m.candidates); candidate++ {
 				add(candidate)
 			}
@@ -223,12 +220,13 @@ func (m *matcher) countMatch(s *side, c candidate, sign int64) (flips bool, err 
 // release deletes entries of a side, and emits those that the join shows by themselves.
 func (m *matcher) release(s *side, entries iter.Seq[state.Entry]) error {
 	var leaving []record
+	size := 0
 	emit := func() error {
 		m.out.columns[s.index] = s.decoded.Finish()
 		for i, r := range leaving {
 			m.out.addAlone(s.index, int32(i), r.count, r.matches > 0)
 		}
-		leaving = leaving[:0]
+		leaving, size = leaving[:0], 0
 		return m.out.finish()
 	}
 	for e := range entries {
@@ -236,9 +234,9 @@ func (m *matcher) release(s *side, entries iter.Seq[state.Entry]) error {
 			if err := s.decode(r.row); err != nil {
 				return err
 			}
-			leaving = append(leaving, r)
+			leaving, size = append(leaving, r), size+len(r.row)
 		}
-		if s.table.Delete(e.Key); len(leaving) == operator.ChunkRows {
+		if s.table.Delete(e.Key); operator.ChunkFull(len(leaving), size) {
 			if err := emit(); err != nil {
 				return err
 			}

@@ -44,7 +44,7 @@ func (o *output) add(side int, own, other int32, n int64, matched bool) {
 	for range max(n, -n) {
 		o.rows[side], o.rows[1-side] = append(o.rows[side], own), append(o.rows[1-side], other)
 		o.changes, o.marks = append(o.changes, changeOf(n)), append(o.marks, matched)
-		if o.repeated += width; len(o.changes) == operator.ChunkRows || o.repeated > operator.ChunkBytes {
+		if o.repeated += width; operator.ChunkFull(len(o.changes), o.repeated) {
 			o.send()
 		}
 	}

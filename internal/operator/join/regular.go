@@ -240,16 +240,16 @@ func (o *regular) store(s *side, a *arrival, sign int64) record {
 
 // drain empties the state, as far as there is room, now that no more matches can come.
 func (o *regular) drain() error {
-	room := o.env.Clock.Room
+	taken := 0
 	for i := range o.sides {
 		s := &o.sides[i]
 		err := o.release(s, func(yield func(state.Entry) bool) {
 			for e := range s.table.Range(nil, nil) {
-				if room--; room < 0 {
+				if o.env.Clock.Full(taken) {
 					o.env.Clock.Pause(operator.NoWatermark)
 					return
 				}
-				if !yield(e) {
+				if taken++; !yield(e) {
 					return
 				}
 			}

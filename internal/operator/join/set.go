@@ -129,13 +129,14 @@ func (o *set) write(row []byte, n int64) {
 }
 
 func (o *set) drain() {
-	room := o.env.Clock.Room
+	taken := 0
 	for e := range o.table.Range(nil, nil) {
-		if room--; room < 0 {
+		if o.env.Clock.Full(taken) {
 			o.env.Clock.Pause(operator.NoWatermark)
 			return
 		}
 		o.write(e.Key, o.copies(readTally(e.Value)))
 		o.table.Delete(e.Key)
+		taken++
 	}
 }

@@ -107,7 +107,7 @@ func (o *temporal) version(key []byte, at int64) (state.Entry, bool) {
 func (o *temporal) Flush(context.Context) error {
 	clock, s := o.env.Clock, &o.sides[left]
 	// At the end of bounded input versions are kept for a later run, back to what has been joined.
-	room, settled := clock.Room, clock.After
+	taken, settled := 0, clock.After
 	if settled == operator.EndOfTime {
 		settled = clock.Before
 	}
@@ -116,7 +116,7 @@ func (o *temporal) Flush(context.Context) error {
 		if at > clock.After {
 			break
 		}
-		if room--; room < 0 {
+		if clock.Full(taken) {
 			clock.Pause(at)
 			settled = min(settled, at)
 			break
@@ -125,6 +125,7 @@ func (o *temporal) Flush(context.Context) error {
 			return err
 		}
 		clock.Closed(at)
+		taken++
 	}
 	o.forget(settled)
 	return o.emitDue()
@@ -145,7 +146,7 @@ func (o *temporal) take(e state.Entry, at int64) error {
 	}
 	o.dueBytes += len(r.row)
 	s.table.Delete(e.Key)
-	if o.due = append(o.due, r.count); len(o.due) == operator.ChunkRows || o.dueBytes > chunkBytes {
+	if o.due = append(o.due, r.count); operator.ChunkFull(len(o.due), o.dueBytes) {
 		return o.emitDue()
 	}
 	return nil

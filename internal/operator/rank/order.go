@@ -85,6 +85,7 @@ type output struct {
 	numbered bool
 	ranks    []int64
 	changes  []connector.Change
+	size     int
 	err      error
 }
 
@@ -97,6 +98,7 @@ func (o *output) add(change connector.Change, row []byte, rank int64) {
 		return
 	}
 	_, o.err = o.columns.Decode(row)
+	o.size += len(row)
 	if o.changes = append(o.changes, change); o.numbered {
 		o.ranks = append(o.ranks, rank)
 	}
@@ -104,7 +106,7 @@ func (o *output) add(change connector.Change, row []byte, rank int64) {
 
 // emitIfFull is called where a batch may be cut.
 func (o *output) emitIfFull() error {
-	if len(o.changes) < operator.ChunkRows {
+	if !operator.ChunkFull(len(o.changes), o.size) {
 		return o.err
 	}
 	return o.emit()
@@ -121,6 +123,6 @@ func (o *output) emit() error {
 	if slices.ContainsFunc(o.changes, func(c connector.Change) bool { return c != connector.Insert }) {
 		rows.Changes = slices.Clone(o.changes)
 	}
-	o.changes, o.ranks = o.changes[:0], o.ranks[:0]
+	o.changes, o.ranks, o.size = o.changes[:0], o.ranks[:0], 0
 	return o.send(rows)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -204,6 +205,26 @@ func TestSortEmitsInOrderOverSeveralBatches(t *testing.T) {
 		if want := ranked(top.Ranking, 3, rank.Unlimited, live, func([]any) any { return nil }); !slices.Equal(contract.Lines(got...), contract.Lines(want)) {
 			t.Fatalf("seed %d:\ngot  %v\nwant %v", seed, contract.Lines(got...), contract.Lines(want))
 		}
+	}
+}
+
+func TestWideRowsAreSortedIntoSmallChunks(t *testing.T) {
+	const rows, width = 40, operator.ChunkBytes / 8
+	var input [][]any
+	for id := range rows {
+		input = append(input, []any{0, 0, strings.Repeat("x", width), id, 0})
+	}
+	r := rank.Ranking{Input: fields, Order: []rank.SortKey{{Column: 3}}}
+	h := operatortest.New(t, &rank.Top{Ranking: r, From: 1, To: rank.Unlimited, Due: &window.Due{At: window.InputEnd}}, nil)
+	h.Run(0, contract.Rows(fields, input...))
+	chunks := h.Run(operator.EndOfTime)
+	for _, chunk := range chunks {
+		if chunk.Size() > operator.ChunkBytes+2*width {
+			t.Errorf("a chunk of %d rows takes %d bytes", chunk.Rows, chunk.Size())
+		}
+	}
+	if !slices.Equal(contract.Lines(chunks...), contract.Lines(contract.Rows(fields, input...))) {
+		t.Error("the rows are not those that were given, in order")
 	}
 }
 

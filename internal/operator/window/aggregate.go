@@ -161,7 +161,7 @@ func (g *groups) add(leading []byte, start, end, due int64) error {
 	if _, err := g.leading.Decode(leading); err != nil {
 		return err
 	}
-	if g.bounds.add(start, end, due); g.bounds.len() < operator.ChunkRows {
+	if g.bounds.add(start, end, due); !operator.ChunkFull(g.bounds.len(), g.leading.Size()+g.results.Size()) {
 		return nil
 	}
 	return g.emit()

@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
 	"github.com/pawl-sql/pawl/internal/state"
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 var errNoTime = errors.New("the row's event time is NULL; give it one with COALESCE, or leave such rows out with WHERE")
@@ -57,12 +58,12 @@ func (d Due) Open(env operator.Env, fields []connector.Field) *Gate {
 func Millis(dst []int64, a arrow.Array) []int64 {
 	if a.DataType().(*arrow.TimestampType).Unit == arrow.Nanosecond {
 		for _, ticks := range column.Values[int64](a) {
-			dst = append(dst, floorDiv(ticks, 1e6))
+			dst = append(dst, types.FloorDiv(ticks, 1e6))
 		}
 		return dst
 	}
 	for _, ticks := range column.Values[int64](a) {
-		dst = append(dst, floorDiv(ticks, 1e3))
+		dst = append(dst, types.FloorDiv(ticks, 1e3))
 	}
 	return dst
 }
@@ -170,7 +171,7 @@ func (g *Gate) await(due int64) {
 // Enter is called before emitting what was due at a time, with the number of rows taken from state in this Flush.
 // If there is no room left it asks for another batch, and returns false.
 func (g *Gate) Enter(due int64, done int) bool {
-	if done >= g.env.Clock.Room {
+	if g.env.Clock.Full(done) {
 		g.env.Clock.Pause(due)
 		return false
 	}

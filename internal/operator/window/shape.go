@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/pawl-sql/pawl/internal/types"
 )
 
 // Kind is the name of a window function.
@@ -49,14 +51,7 @@ func (s Shape) Slices() Shape {
 	return Shape{Tumble, a, a, s.Offset}
 }
 
-func floorDiv(a, b int64) int64 {
-	if a%b < 0 {
-		return a/b - 1
-	}
-	return a / b
-}
-
-func (s Shape) floor(t, unit int64) int64 { return floorDiv(t-s.Offset, unit)*unit + s.Offset }
+func (s Shape) floor(t, unit int64) int64 { return types.FloorDiv(t-s.Offset, unit)*unit + s.Offset }
 
 // firstEnd and lastEnd bound the ends of the windows that hold t. Between hops there may be none.
 func (s Shape) firstEnd(t int64) int64 {

@@ -173,7 +173,7 @@ func (s scaling) reader(b *column.Builder, sql types.Type) reader {
 	return func(v Value) error {
 		n, ok := multiply(int64(v.Bits), s.up)
 		if s.down > 1 || s.step > 1 {
-			n = floorDivide(n, s.down*s.step) * s.step
+			n = types.FloorDiv(n, s.down*s.step) * s.step
 		}
 		if !ok || n < s.least || n > s.most || v.Kind == Uint64 && v.Bits > math.MaxInt64 {
 			return outOfRange(v, sql.Optional())

@@ -104,13 +104,6 @@ func multiply(n, factor int64) (int64, bool) {
 	return n * factor, factor == 1 || math.MinInt64/factor <= n && n <= math.MaxInt64/factor
 }
 
-func floorDivide(n, divisor int64) int64 {
-	if n%divisor < 0 {
-		return n/divisor - 1
-	}
-	return n / divisor
-}
-
 // matchFields returns the member of a struct, tuple or variant that each field of a ROW stands for.
 func matchFields(sql types.Type, t Type) ([]int, error) {
 	members := make([]int, len(sql.Fields))
