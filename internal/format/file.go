@@ -56,7 +56,8 @@ type File struct {
 // Any other error is about the whole file, such as its being UTF-16.
 func (in *Input) Open(head []byte, final bool) (*File, error) {
 	const enoughForSignature = 8
-	if len(head) < enoughForSignature && !final && bytes.IndexByte(head, '\n') < 0 {
+	// A whole line of text rules out every signature, so the first record of a growing file need not wait.
+	if len(head) < enoughForSignature && !final && (bytes.IndexByte(bytes.TrimLeft(head, "\n"), '\n') < 0 || bytes.IndexByte(head, 0) >= 0) {
 		return nil, ErrShort
 	}
 	if err := checkSignature(head); err != nil {
