@@ -16,7 +16,7 @@ type union struct {
 
 func (b *binder) setOperation(q *sql.SetOperation) (node, error) {
 	first := q.Left
-	if q.Operator == "UNION" && !q.All {
+	if !q.All && unionsIn(q) > longChain {
 		first = keepingRepeats(first)
 	}
 	left, err := b.query(first)
@@ -48,6 +48,18 @@ func (b *binder) setOperation(q *sql.SetOperation) (node, error) {
 		return b.distinct(q.Pos, u)
 	}
 	return u, nil
+}
+
+// longChain is how many UNIONs in a row each drop their own repeats, which stored jobs have state for.
+// That costs the square of their number, so a longer chain does it once.
+const longChain = 32
+
+// unionsIn counts the chain of UNIONs that ends with q.
+func unionsIn(q sql.Query) (n int) {
+	for last, ok := q.(*sql.SetOperation); ok && last.Operator == "UNION"; last, ok = last.Left.(*sql.SetOperation) {
+		n++
+	}
+	return n
 }
 
 // keepingRepeats turns a chain of UNION into one of UNION ALL, for a last UNION that drops the repeats of all.
