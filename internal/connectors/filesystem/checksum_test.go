@@ -2,6 +2,7 @@ package filesystem
 
 import (
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -58,5 +59,36 @@ func TestDamagedRowsNeverBecomeVisible(t *testing.T) {
 	})
 	if damaged["open"] == 0 || damaged["rolled"] == 0 {
 		t.Fatalf("files that were damaged: %v", damaged)
+	}
+}
+
+func TestARunChecksItsOwnPartBeforeItRolls(t *testing.T) {
+	writeAt := func(at func(size int64) int64) func(disk, string, int64) error {
+		return func(d disk, path string, size int64) error {
+			f := must(d.OpenReadWrite(path, vfs.WriteCategoryUnspecified))
+			must(f.WriteAt([]byte("?"), at(size)))
+			return f.Close()
+		}
+	}
+	for want, damage := range map[string]func(d disk, path string, size int64) error{
+		"other bytes":    writeAt(func(int64) int64 { return 0 }),
+		"bytes, not the": writeAt(func(size int64) int64 { return size }),
+		"does not exist": func(d disk, path string, _ int64) error { return d.Remove(path) },
+	} {
+		d := disk{vfs.NewMem()}
+		l := must(tell(d, 1, func(uint64) {})).(*ledger)
+		hidden := l.written.Load().Open[0]
+		check(t, damage(d, l.staged(hidden.File), hidden.Size))
+		wantError(t, l.Close(), hidden.File, want)
+		if files := filesUnder(d, out); len(files) > 0 {
+			t.Errorf("readers see %v", files)
+		}
+	}
+}
+
+func TestStoredChecksums(t *testing.T) {
+	m := must(decodeManifest(must(os.ReadFile("testdata/manifest-v1-checksums"))))
+	if open, rolled := m.Open[0], m.Renames[0]; open.Checksum != checksum([]byte("open\n")) || rolled.Size != 7 || rolled.Checksum != checksum([]byte("rolled\n")) {
+		t.Fatalf("the manifest reads as %+v", m)
 	}
 }

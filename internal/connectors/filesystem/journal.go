@@ -102,7 +102,7 @@ func (j journal) latest() (*manifest, error) {
 		data, readErr = j.read(j.manifestPath(number))
 	}
 	if number == 0 && notBegun == nil {
-		return nil, &damageError{filepath.Join(j.manifests, "*"), fs.ErrNotExist}
+		return nil, &damageError{filepath.Join(j.manifests, "*"), errors.New("the job has lost its manifest")}
 	} else if number == 0 {
 		return &manifest{Job: j.job, Unnamed: j.unnamed}, nil
 	}
@@ -194,6 +194,11 @@ func (j journal) link(m *manifest, extensions []extension) error {
 	if err := errors.Join(err, syncs.Wait()); err != nil {
 		return err
 	}
+	for _, c := range m.checks {
+		if err := j.check(c); err != nil {
+			return err
+		}
+	}
 	if len(m.conversions) > 0 || slices.ContainsFunc(extensions, func(e extension) bool { return e.fresh }) {
 		if err := j.syncDir(j.staging); err != nil {
 			return err
@@ -224,10 +229,25 @@ func (j journal) segmentOf(c content) segment {
 	return segment{path: j.staged(c.File), to: c.Size, checksum: c.Checksum}
 }
 
+// check fails unless a staged file holds just c. Only its size is looked at if c has no checksum.
+func (j journal) check(c content) error {
+	path := j.staged(c.File)
+	info, err := j.Stat(path)
+	switch {
+	case err != nil:
+		return mustExist(path, err)
+	case c.Size > 0 && info.Size() != c.Size:
+		return wrongSize(path, info.Size(), c.Size)
+	case c.Checksum == 0:
+		return nil
+	}
+	return j.copy(io.Discard, j.segmentOf(c))
+}
+
 // checkUnpublished reads the files that an earlier run committed and did not get to rename.
 func (j journal) checkUnpublished(renames []rename) error {
 	for _, r := range renames {
-		if err := j.copy(io.Discard, j.segmentOf(r.content)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := j.check(r.content); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -412,7 +412,7 @@ func TestDamageIsNamed(t *testing.T) {
 	_, highest, _ := j.numbers()
 	check(t, errors.Join(d.Remove(j.manifestPath(highest)), d.Remove(j.staged(m.Blobs["1"].File))))
 	_, err = l.Load(ctx)
-	wantError(t, err, j.manifests, "does not exist", "delete "+filepath.Dir(j.manifests)+" to")
+	wantError(t, err, j.manifests, "lost its manifest", "delete "+filepath.Dir(j.manifests)+" to")
 	_, err = l.Blob(ctx, "1")
 	wantError(t, err, m.Blobs["1"].File, "damaged", "does not exist")
 

@@ -16,6 +16,9 @@ const (
 	manifestVersion = 1
 	// manifestHeader is the first line: the version, and the checksum of the JSON that follows.
 	manifestHeader = "pawl-manifest %d %08x"
+	// justWritten is the age under which a large part is not read back before it rolls: that would
+	// read all of a fast job's output, and only from memory.
+	justWritten = time.Second
 )
 
 // manifest is all that a job has committed to a folder. It is a stored format. It names only files
@@ -39,8 +42,9 @@ type manifest struct {
 	// Stamp is the time in the last visible name, in microseconds.
 	Stamp int64 `json:"stamp,omitempty"`
 
-	// conversions are done before the manifest is written, and so are not stored.
+	// These are done before the manifest is written, and so are not stored.
 	conversions []conversion
+	checks      []content
 }
 
 // conversion makes a Parquet file, under a new staged name, of a part that rolls.
@@ -93,7 +97,7 @@ func (m *manifest) setCheckpoint(c connector.Checkpoint) {
 func (m *manifest) successor(author string) *manifest {
 	next := *m
 	next.Number++
-	next.Author, next.Open, next.Renames, next.conversions = author, slices.Clone(m.Open), nil, nil
+	next.Author, next.Open, next.Renames, next.conversions, next.checks = author, slices.Clone(m.Open), nil, nil, nil
 	next.Blobs = make(map[string]blobFile, len(m.Blobs))
 	maps.Copy(next.Blobs, m.Blobs)
 	return &next
@@ -110,6 +114,10 @@ func (m *manifest) roll(p part, now time.Time) {
 	if p.Extension == "."+parquet.Name {
 		m.conversions = append(m.conversions, conversion{p.content, len(m.Renames)})
 		p.content = content{File: stagedName(m.Epoch, parquet.Name)}
+	} else if p.Size >= ownFileSize && now.Sub(p.opened) < justWritten {
+		m.checks = append(m.checks, content{File: p.File, Size: p.Size})
+	} else {
+		m.checks = append(m.checks, p.content)
 	}
 	m.Renames = append(m.Renames, rename{p.content, name})
 }
