@@ -38,7 +38,7 @@ func TestStoredJobsResume(t *testing.T) {
 			return notices
 		}
 		results := func(store string) []string {
-			return strings.Split(clitest.Run(t, scripts, "sql", "--store", store, "--format", "csv", "-e", "TABLE results"), "\n")
+			return strings.Split(clitest.Run(t, scripts, "sql", "--store", store, "--until-drained", "--format", "csv", "-e", "TABLE results"), "\n")
 		}
 
 		unzip(t, archive, stored)

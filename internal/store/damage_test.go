@@ -150,3 +150,33 @@ func TestAPowerCutIsNotTakenForDamage(t *testing.T) {
 		t.Fatalf("there were only %d steps", cuts)
 	}
 }
+
+func TestAStoreCanBeMadeAfterTwoTriesFailed(t *testing.T) {
+	disk := vfs.NewMem()
+	sealed := must(openSeal("store", disk))
+	check(t, disk.MkdirAll("store/data", 0o700))
+	first := must(sealed.Create("store/data/MANIFEST-000001", vfs.WriteCategoryUnspecified))
+	must(first.Write([]byte("synced, but never marked as current")))
+	check(t, errors.Join(first.Sync(), first.Close()))
+	check(t, must(must(openSeal("store", disk)).Create("store/data/MANIFEST-000001", vfs.WriteCategoryUnspecified)).Close())
+
+	s := open(t, "store", disk)
+	holds(t, s, newQueue(s, 1))
+}
+
+func TestOtherLogsAreNoStore(t *testing.T) {
+	disk := vfs.NewMem()
+	check(t, errors.Join(disk.MkdirAll("project/data", 0o700), replaceFile("project/data/app.log", strings.Repeat("line\n", 100), disk)))
+	if version, err := checkFormat("project", disk); version != 0 || err != nil {
+		t.Fatal(version, err)
+	}
+}
+
+func TestFormatOneIsUpgraded(t *testing.T) {
+	disk, q, want := leftStore(t, false)
+	check(t, errors.Join(disk.Remove("store/"+sealFile), replaceFile("store/CLOSED", "", disk), replaceFile("store/"+formatFile, "pawl store 1\n", disk)))
+	holds(t, open(t, "store", disk), q, want...)
+	if names := must(disk.List("store")); must(checkFormat("store", disk)) != 2 || slices.Contains(names, "CLOSED") || !slices.Contains(names, sealFile) {
+		t.Fatalf("the folder holds %v", names)
+	}
+}

@@ -119,7 +119,11 @@ func (q quiet) Fatalf(format string, args ...any) {
 }
 
 func openDatabase(dir string, fs vfs.FS, favourWrites, readOnly bool) (d *database, err error) {
-	exists, err := checkFormat(dir, fs)
+	version, err := checkFormat(dir, fs)
+	exists := version > 0
+	if exists && version < formatVersion && !readOnly {
+		err = upgrade(dir, fs)
+	}
 	if err != nil {
 		return nil, err
 	}

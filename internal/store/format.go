@@ -25,33 +25,32 @@ const (
 	// restore is the advice for any damage.
 	restore = "restore the whole folder from a backup"
 
-	formatVersion = 1
+	formatVersion = 2
 	formatText    = "pawl store %d\n"
 )
 
-// checkFormat reports whether dir holds a store, and fails if that cannot be read by this release.
-func checkFormat(dir string, fs vfs.FS) (exists bool, err error) {
+// checkFormat returns the format of the store in dir, or 0 if there is none. It fails if this release cannot read it.
+func checkFormat(dir string, fs vfs.FS) (version int, err error) {
 	path := fs.PathJoin(dir, formatFile)
 	text, err := readSmallFile(path, fs)
 	if errors.Is(err, os.ErrNotExist) {
 		if !holdsCommits(dir, fs) {
-			return false, nil
+			return 0, nil
 		}
 		text, err = readSmallFile(path, fs) // another process may have made the store just now
 	}
 	if errors.Is(err, os.ErrNotExist) {
-		return false, fmt.Errorf("the store is damaged: %s is missing; %s", path, restore)
+		return 0, fmt.Errorf("the store is damaged: %s is missing; %s", path, restore)
 	} else if err != nil {
-		return false, err
+		return 0, err
 	}
-	var version int
 	if _, err := fmt.Sscanf(text, formatText, &version); err != nil || version < 1 {
-		return false, fmt.Errorf("%s is damaged, or not a file of Pawl's; %s", path, restore)
+		return 0, fmt.Errorf("%s is damaged, or not a file of Pawl's; %s", path, restore)
 	}
 	if version > formatVersion {
-		return false, fmt.Errorf("it has format %d, and this release reads up to %d; use a newer Pawl", version, formatVersion)
+		return 0, fmt.Errorf("it has format %d, and this release reads up to %d; use a newer Pawl", version, formatVersion)
 	}
-	return true, nil
+	return version, nil
 }
 
 // holdsCommits tells a store that has lost its formatFile from one whose making was cut short.
@@ -59,6 +58,9 @@ func holdsCommits(dir string, fs vfs.FS) bool {
 	const emptyLog = 32 // it may have a trailer
 	folder := fs.PathJoin(dir, dataFolder)
 	names, _ := fs.List(folder) // there may be none
+	if !slices.ContainsFunc(names, func(name string) bool { return kindOf(name) == manifestFiles }) {
+		return false // the files are not Pebble's
+	}
 	return slices.ContainsFunc(names, func(name string) bool {
 		if kindOf(name) != logFiles {
 			return strings.HasSuffix(name, ".sst")
@@ -105,6 +107,15 @@ func writeFormat(dir string, fs vfs.FS) error {
 		}
 	}
 	return nil
+}
+
+// upgrade takes a store from format 1, which had a seal only while it was closed. A release that
+// kept that seal would leave the new one behind the files, so it must now refuse the store.
+func upgrade(dir string, fs vfs.FS) error {
+	if err := fs.Remove(fs.PathJoin(dir, "CLOSED")); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return writeFormat(dir, fs)
 }
 
 func syncFolder(dir string, fs vfs.FS) error {

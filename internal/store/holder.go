@@ -39,8 +39,8 @@ func (s *Store) reach(need effect) (*holder, *client, error) {
 		s.idle = s.idle[:len(s.idle)-1]
 		return nil, c, nil
 	}
-	exists, err := checkFormat(s.dir, s.fs)
-	if err == nil && !exists && need != creates {
+	version, err := checkFormat(s.dir, s.fs)
+	if err == nil && version == 0 && need != creates {
 		return nil, nil, connector.Mark(fmt.Errorf("there is no embedded store in %s", s.dir), ErrNoTable)
 	}
 	var held *holder

@@ -168,6 +168,14 @@ func (s *seal) close() {
 func (s *seal) Unwrap() vfs.FS { return s.FS }
 
 func (s *seal) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	s.mu.Lock()
+	replaces := s.find(s.PathBase(path)) >= 0 // as when the making of a store is tried again
+	s.mu.Unlock()
+	if replaces {
+		if err := s.retire(path); err != nil {
+			return nil, err
+		}
+	}
 	file, err := s.FS.Create(path, category)
 	if err == nil && kindOf(s.PathBase(path)) == manifestFiles {
 		// Pebble syncs a log's name before its content, but a manifest's after, which a note could outlast.

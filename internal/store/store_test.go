@@ -111,7 +111,7 @@ func TestCatalog(t *testing.T) {
 }
 
 func TestAnotherFormatIsRefused(t *testing.T) {
-	for text, want := range map[string]string{"pawl store 2\n": "it has format 2", "hello": "damaged"} {
+	for text, want := range map[string]string{"pawl store 3\n": "it has format 3", "hello": "damaged"} {
 		dir := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(dir, formatFile), []byte(text), 0o600))
 		_, err := open(t, dir, vfs.Default).Tables(ctx)

@@ -1,0 +1,1 @@
+INSERT INTO trips VALUES ('Rome', 'Oslo', 'Cork'), ('Cork', 'Bern', 'Rome');
