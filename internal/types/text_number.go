@@ -97,6 +97,21 @@ func splitNumber(text []byte) (parts numberParts, ok bool) {
 	return parts, len(text) == 0 && len(parts.whole)+len(parts.fraction) > 0
 }
 
+// IsWhole reports whether text spells a number with no fraction, however small.
+func IsWhole(text []byte) bool {
+	digits, _ := cutSign(text)
+	parts, ok := splitNumber(digits)
+	places := len(bytes.TrimRight(parts.fraction, "0"))
+	if places == 0 {
+		significant := bytes.TrimRight(parts.whole, "0")
+		if len(significant) == 0 {
+			return ok
+		}
+		places = len(significant) - len(parts.whole)
+	}
+	return ok && places <= parts.exponent
+}
+
 func cutDigits(text []byte) (digits, rest []byte) {
 	n := 0
 	for n < len(text) && text[n]-'0' <= 9 {

@@ -138,7 +138,7 @@ var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d{1,3})?$`)
 
 // FuzzValues reads one text as each kind of number and as a time, and compares exact arithmetic.
 func FuzzValues(f *testing.F) {
-	for _, seed := range []string{"-12.0", "1.25e1", "9223372036854775807", "0.00005", "1e308", "0e0", "007", "2024-02-29T23:59:59.123456+02:00"} {
+	for _, seed := range []string{"-12.0", "1.25e1", "9223372036854775807", "0.00005", "1e308", "0e0", "1e-38", "1.00000000000000000001", "1500e-2", "1550e-2", "0.0e-9", "007", "2024-02-29T23:59:59.123456+02:00"} {
 		f.Add(seed)
 	}
 	of := func(declared string) *format.Input {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
-
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/format"
@@ -176,9 +174,7 @@ func integerReader[T int8 | int16 | int32 | int64](t types.Type) Read {
 
 // WholeNumber respells 1e3 or 1000.00 as 1000, and leaves alone a number that is not whole.
 func WholeNumber(text []byte) []byte {
-	const scale = types.MaxPrecision / 2
-	n, err := types.ParseDecimal(text, types.MaxPrecision, scale)
-	if whole, rest := n.Div(decimal128.GetScaleMultiplier(scale)); err == nil && rest.Sign() == 0 {
+	if whole, err := types.ParseDecimal(text, types.MaxPrecision, 0); err == nil && types.IsWhole(text) {
 		return types.AppendDecimal(nil, whole, 0)
 	}
 	return text
