@@ -108,7 +108,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"CUBE", "SELECT 1 FROM ids GROUP BY CUBE (" + joined(60, "id + #", ", ") + ")", 2, "1024"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if out, code := runCapped(t, files, tables+c.script); code != c.exitCode || !strings.Contains(out, c.want) || code != 0 && len(out) > 2000 {
+			if out, code := runCapped(t, files, tables+c.script); code != c.exitCode || !strings.Contains(out, c.want) || len(out) > 2000 {
 				t.Errorf("exited %d with %d bytes of output:\n%.2000s", code, len(out), out)
 			}
 		})
