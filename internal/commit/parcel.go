@@ -29,6 +29,8 @@ type Packer struct {
 	data   bytes.Buffer
 	schema *arrow.Schema
 	stream *ipc.Writer
+	// tooDeep is set if a column cannot be packed.
+	tooDeep bool
 }
 
 // NewPacker returns a packer of rows with the given fields.
@@ -50,6 +52,7 @@ func Pack(rows connector.Batch) ([]byte, error) {
 func newPacker(forms []arrow.DataType) *Packer {
 	p := &Packer{schema: parcelSchema(forms)}
 	p.stream = ipc.NewWriter(&p.data, ipc.WithSchema(p.schema))
+	p.tooDeep = slices.ContainsFunc(forms, func(form arrow.DataType) bool { return depthOf(form) > maxDepth })
 	return p
 }
 
@@ -63,14 +66,14 @@ func parcelSchema(forms []arrow.DataType) *arrow.Schema {
 
 // Add packs rows.
 func (p *Packer) Add(rows connector.Batch) error {
+	if p.tooDeep {
+		return errTooDeep
+	}
 	changes := make([]int8, rows.Rows)
 	for i, change := range rows.Changes {
 		changes[i] = int8(change)
 	}
 	columns := append(slices.Clip(rows.Columns), column.Of(arrow.PrimitiveTypes.Int8, changes, nil))
-	if slices.ContainsFunc(rows.Columns, func(c arrow.Array) bool { return depthOf(c.DataType()) > maxDepth }) {
-		return errTooDeep
-	}
 	return p.stream.Write(array.NewRecordBatch(p.schema, columns, int64(rows.Rows)))
 }
 

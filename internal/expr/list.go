@@ -63,11 +63,14 @@ type pool struct {
 
 // poolOf pools arguments that are each of the element's form or lists of it.
 func poolOf(f *frame, element arrow.DataType, args []arrow.Array) (*pool, error) {
-	if size := (connector.Batch{Columns: args}).Size(); len(args) > 1 && f.room > 0 && size > f.room {
-		f.full = true
-		return nil, errValueTooLong
-	} else if len(args) > 1 && f.rows == 1 && size > maxValue {
-		return nil, errValueTooLong
+	if len(args) > 1 { // one alone is not copied
+		switch size := (connector.Batch{Columns: args}).Size(); {
+		case f.room > 0 && size > f.room:
+			f.full = true
+			return nil, errValueTooLong
+		case f.rows == 1 && size > maxValue:
+			return nil, errValueTooLong
+		}
 	}
 	p, parts, size := &pool{lists: make([]list, len(args))}, make([]arrow.Array, 0, len(args)), 0
 	for i, arg := range args {
