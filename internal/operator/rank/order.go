@@ -8,6 +8,7 @@ import (
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/column"
 	"github.com/pawl-sql/pawl/internal/operator"
+	"github.com/pawl-sql/pawl/internal/operator/changelog"
 	"github.com/pawl-sql/pawl/internal/types"
 )
 
@@ -81,48 +82,41 @@ func (a *arena) keep(b []byte) []byte {
 // output gathers encoded rows. Its first error is kept for emit.
 type output struct {
 	send     func(operator.Batch) error
-	columns  column.Builders
+	rows     changelog.Buffer
 	numbered bool
 	ranks    []int64
-	changes  []connector.Change
-	size     int
 	err      error
 }
 
 func (r *Ranking) newOutput(env operator.Env) *output {
-	return &output{send: env.Emit, columns: column.NewBuilders(types.Forms(r.Input)), numbered: r.Numbered}
+	return &output{send: env.Emit, rows: changelog.NewBuffer(r.Input), numbered: r.Numbered}
 }
 
 func (o *output) add(change connector.Change, row []byte, rank int64) {
 	if o.err != nil {
 		return
 	}
-	_, o.err = o.columns.Decode(row)
-	o.size += len(row)
-	if o.changes = append(o.changes, change); o.numbered {
+	if o.err = o.rows.Add(change, row); o.numbered {
 		o.ranks = append(o.ranks, rank)
 	}
 }
 
 // emitIfFull is called where a batch may be cut.
 func (o *output) emitIfFull() error {
-	if !operator.ChunkFull(len(o.changes), o.size) {
+	if !o.rows.Full() {
 		return o.err
 	}
 	return o.emit()
 }
 
 func (o *output) emit() error {
-	if o.err != nil || len(o.changes) == 0 {
+	if o.err != nil || o.rows.Empty() {
 		return o.err
 	}
-	rows := operator.Batch{Columns: o.columns.Finish(), Rows: len(o.changes)}
+	rows := o.rows.Take()
 	if o.numbered {
 		rows.Columns = append(rows.Columns, column.Of(types.Of(types.BigInt).Arrow(), slices.Clone(o.ranks), nil))
 	}
-	if slices.ContainsFunc(o.changes, func(c connector.Change) bool { return c != connector.Insert }) {
-		rows.Changes = slices.Clone(o.changes)
-	}
-	o.changes, o.ranks, o.size = o.changes[:0], o.ranks[:0], 0
+	o.ranks = o.ranks[:0]
 	return o.send(rows)
 }
