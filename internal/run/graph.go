@@ -28,6 +28,9 @@ type Graph struct {
 	remote    bool
 	// lettersStage is the stage that writes dead letters, after all that can make them.
 	lettersStage int
+	// heldBytes is the most that a batch may hold in exchanges, parcels and dead letters.
+	// Operators join a batch's rows into arrays, whose offsets have 32 bits.
+	heldBytes int64
 }
 
 type node struct {
@@ -48,6 +51,7 @@ type edge struct {
 // NewGraph lays a job out. results takes the rows of a SELECT.
 func NewGraph(job *plan.Job, results connector.Sink) *Graph {
 	g := &Graph{job: job, processes: 1, workers: job.Settings.Workers(), shards: int(job.Settings.Int(settings.MaxParallelism))}
+	g.heldBytes = min(job.Settings.Size(settings.Memory)/4, 1<<30)
 	for i, step := range job.Steps {
 		n := node{Step: step}
 		for input, from := range step.Inputs {
@@ -115,7 +119,7 @@ func (g *Graph) Job(fallback connector.Store) *commit.Job {
 		},
 	}
 	if g.holdsRows() {
-		job.Bounds.MaxBytes = min(streamedBatchBytes, g.heldBytes()/8)
+		job.Bounds.MaxBytes = min(streamedBatchBytes, g.heldBytes/8)
 	}
 	if !g.hasOutbox() { // whose rows all gather at the coordinator
 		job.Bounds.MaxBytes *= int64(g.processes)
@@ -125,10 +129,6 @@ func (g *Graph) Job(fallback connector.Store) *commit.Job {
 
 // streamedBatchBytes bounds a batch whose rows pass straight through, and so the work that a crash repeats.
 const streamedBatchBytes = 256 << 20
-
-// heldBytes is the most that a batch may hold in exchanges, parcels and dead letters.
-// Operators join a batch's rows into arrays, whose offsets have 32 bits.
-func (g *Graph) heldBytes() int64 { return min(g.job.Settings.Size(settings.Memory)/4, 1<<30) }
 
 // holdsRows reports whether a batch's rows wait in memory, for an exchange or an outbox.
 func (g *Graph) holdsRows() bool { return g.lettersStage > 1 || g.hasOutbox() }

@@ -31,7 +31,7 @@ func (g *Graph) CheckInflow(task Task) error {
 	for _, block := range task.Blocks {
 		bytes += int64(block.Ticket.Bytes)
 	}
-	if bytes > g.heldBytes() && !task.LastResort {
+	if bytes > g.heldBytes && !task.LastResort {
 		return connector.Mark(fmt.Errorf("a worker is sent %d bytes of one batch", bytes), connector.ErrTooLarge)
 	}
 	return nil

@@ -200,7 +200,7 @@ func (w *Worker) emit(from int, rows connector.Batch) error {
 	w.report.Counts.Steps[from] += int64(rows.Rows)
 	if _, stateful := w.graph.nodes[from].Operator.(operator.Stateful); stateful {
 		w.emitted[from] += int64(rows.Size())
-		w.clocks[from].Overfull = w.emitted[from] > w.graph.heldBytes()/4
+		w.clocks[from].Overfull = w.emitted[from] > w.graph.heldBytes/4
 	}
 	for _, out := range w.graph.nodes[from].out {
 		e := w.graph.edges[out]
@@ -222,7 +222,7 @@ func (w *Worker) emit(from int, rows connector.Batch) error {
 
 // hold counts bytes that wait in memory, and asks for a smaller batch when they pass the budget.
 func (w *Worker) hold(bytes int) error {
-	if w.held += int64(bytes); w.held > w.graph.heldBytes() && !w.task.LastResort {
+	if w.held += int64(bytes); w.held > w.graph.heldBytes && !w.task.LastResort {
 		return connector.Mark(fmt.Errorf("a worker holds %d bytes of one batch", w.held), connector.ErrTooLarge)
 	}
 	return nil

@@ -64,7 +64,7 @@ func (o *writer) Process(ctx context.Context, _ int, rows connector.Batch) error
 func (o *writer) overflows() bool {
 	g := o.worker.graph
 	store := g.sinks[o.sink].Store()
-	return store != nil && store.Limits().Bytes > 0 && o.staged > max(2*store.Limits().Bytes, g.heldBytes()/int64(2*g.workers))
+	return store != nil && store.Limits().Bytes > 0 && o.staged > max(2*store.Limits().Bytes, g.heldBytes/int64(2*g.workers))
 }
 
 func (o *writer) count(rows int) {
