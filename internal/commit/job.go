@@ -164,8 +164,8 @@ type Counts struct {
 	Late          int64
 	// WrittenBytes is the size of the rows written, as columns.
 	WrittenBytes int64
-	// Steps counts the rows that each step of the plan emitted.
-	Steps []int64
+	// Steps counts the rows that each step of the plan emitted, by its place.
+	Steps map[int]int64
 	// SomeLetters are the first few of the dead letters.
 	SomeLetters []Letter
 }
@@ -177,7 +177,9 @@ func (c *Counts) Add(other Counts) {
 	c.DeadLetters += other.DeadLetters
 	c.Late += other.Late
 	c.WrittenBytes += other.WrittenBytes
-	c.Steps = append(c.Steps, make([]int64, max(len(other.Steps)-len(c.Steps), 0))...)
+	if c.Steps == nil {
+		c.Steps = map[int]int64{}
+	}
 	for step, rows := range other.Steps {
 		c.Steps[step] += rows
 	}

@@ -43,11 +43,12 @@ func newJob(name string, planned *plan.Job, now func() time.Time) *Job {
 	for _, reason := range reasons {
 		status.Aborts[reason.name] = 0
 	}
+	places := planned.Places()
 	for _, from := range planned.Steps {
 		var step Step
 		step.Kind, step.Detail, _ = strings.Cut(from.Label, " ")
 		for _, in := range from.Inputs {
-			step.Inputs = append(step.Inputs, Input{slices.Index(planned.Steps, in.From), in.Exchange != nil})
+			step.Inputs = append(step.Inputs, Input{places[in.From], in.Exchange != nil})
 		}
 		if from.Read != nil {
 			step.Table = from.Read.Table
@@ -124,7 +125,8 @@ func (j *Job) Committed(batch commit.Committed) {
 	for i, mark := range batch.Gauges.Watermarks {
 		s.Sources[i].Watermark = mark
 	}
-	for i, rows := range counts.Steps {
+	for i := range s.Steps {
+		rows := counts.Steps[i]
 		if j.planned.Steps[i].Write != nil {
 			for _, in := range s.Steps[i].Inputs {
 				rows += counts.Steps[in.From]

@@ -51,7 +51,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	letter := commit.Letter{Record: connector.Record{Raw: []byte(strings.Repeat("é", 10*longestText))}}
 	for i := range 2 * keptSeconds {
 		now = now.Add(time.Second)
-		job.Committed(commit.Committed{Counts: commit.Counts{Steps: []int64{2, 0}, SomeLetters: []commit.Letter{letter}}})
+		job.Committed(commit.Committed{Counts: commit.Counts{Steps: map[int]int64{0: 2}, SomeLetters: []commit.Letter{letter}}})
 		job.Aborted(1, fmt.Errorf("failure %d", i))
 	}
 	h := job.History()

@@ -26,6 +26,15 @@ type Job struct {
 	Once bool
 }
 
+// Places returns the index of each of the Steps.
+func (j *Job) Places() map[*Step]int {
+	places := make(map[*Step]int, len(j.Steps))
+	for i, step := range j.Steps {
+		places[step] = i
+	}
+	return places
+}
+
 // Step is one node of a job. With no Read, Operator or Write, it passes on the rows of all its inputs.
 type Step struct {
 	Inputs []Input

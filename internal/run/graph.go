@@ -7,17 +7,17 @@ import (
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
-	"github.com/pawl-sql/pawl/internal/operator"
 	"github.com/pawl-sql/pawl/internal/plan"
 	"github.com/pawl-sql/pawl/internal/settings"
 )
 
 // Graph is a job laid out for running. It never changes, and is the same in every process.
 type Graph struct {
-	job     *plan.Job
-	nodes   []node
-	edges   []edge
-	stages  int
+	job   *plan.Job
+	nodes []node
+	edges []edge
+	// stages holds the steps of each stage, in order.
+	stages  [][]int
 	sources []commit.Source
 	sinks   []commit.Sink
 	keepers []keeper
@@ -40,6 +40,8 @@ type node struct {
 	in, out []int
 	// port is a Read's place among the sources, or a Write's among the sinks.
 	port int
+	// keeper is its place among the keepers, or -1 if it keeps no state.
+	keeper int
 }
 
 type edge struct {
@@ -52,10 +54,11 @@ type edge struct {
 func NewGraph(job *plan.Job, results connector.Sink) *Graph {
 	g := &Graph{job: job, processes: 1, workers: job.Settings.Workers(), shards: int(job.Settings.Int(settings.MaxParallelism))}
 	g.heldBytes = min(job.Settings.Size(settings.Memory)/4, 1<<30)
+	places := job.Places()
 	for i, step := range job.Steps {
-		n := node{Step: step}
+		n := node{Step: step, keeper: -1}
 		for input, from := range step.Inputs {
-			e := edge{slices.Index(job.Steps, from.From), i, input, from.Exchange}
+			e := edge{places[from.From], i, input, from.Exchange}
 			n.in = append(n.in, len(g.edges))
 			g.nodes[e.from].out = append(g.nodes[e.from].out, len(g.edges))
 			g.edges = append(g.edges, e)
@@ -76,7 +79,7 @@ func NewGraph(job *plan.Job, results connector.Sink) *Graph {
 	}
 	g.findKeepers()
 	g.placeStages()
-	if g.lettersStage = g.stages; job.DeadLetters != nil {
+	if g.lettersStage = len(g.stages); job.DeadLetters != nil {
 		g.placeStages()
 	}
 	return g
@@ -90,6 +93,7 @@ func (g *Graph) onlyLetters(step *plan.Step) bool {
 }
 
 func (g *Graph) placeStages() {
+	g.stages = nil
 	for i := range g.nodes {
 		n := &g.nodes[i]
 		if n.Step == g.job.DeadLetters {
@@ -97,12 +101,15 @@ func (g *Graph) placeStages() {
 		}
 		for _, in := range n.in {
 			stage := g.nodes[g.edges[in].from].stage
-			if _, stateful := n.Operator.(operator.Stateful); stateful || g.edges[in].exchange != nil {
+			if n.keeper >= 0 || g.edges[in].exchange != nil {
 				stage++
 			}
 			n.stage = max(n.stage, stage)
 		}
-		g.stages = max(g.stages, n.stage+1)
+		for len(g.stages) <= n.stage {
+			g.stages = append(g.stages, nil)
+		}
+		g.stages[n.stage] = append(g.stages[n.stage], i)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -66,7 +67,7 @@ func (g *Graph) findKeepers() {
 			for _, part := range layout.Parts {
 				id.Parts = append(id.Parts, storable(part))
 			}
-			g.keepers = append(g.keepers, keeper{i, id})
+			g.nodes[i].keeper, g.keepers = len(g.keepers), append(g.keepers, keeper{i, id})
 		}
 	}
 }
@@ -125,12 +126,19 @@ func (g *Graph) likeness(old, now identity) (score int) {
 	return score
 }
 
-// adopt returns the stored progress with an operator for each keeper, in order, and says what
-// state is new or dropped. It refuses a job that the state no longer fits.
-func (g *Graph) adopt(stored progress) (next progress, notices []string, err error) {
-	type pair struct{ old, now, score int }
-	var pairs []pair
-	for i, old := range stored.Operators {
+// pair is the place of a stored operator, that of a keeper that may stand for it, and their likeness.
+type pair struct{ old, now, score int }
+
+// pairs returns the likeliest first.
+func (g *Graph) pairs(stored []storedOperator) (pairs []pair) {
+	// Only a job's first batch can follow an edit. The others need not compare each with each.
+	if slices.EqualFunc(stored, g.keepers, func(old storedOperator, now keeper) bool { return reflect.DeepEqual(old.identity, now.identity) }) {
+		for i := range stored {
+			pairs = append(pairs, pair{old: i, now: i})
+		}
+		return pairs
+	}
+	for i, old := range stored {
 		for j, now := range g.keepers {
 			if score := g.likeness(old.identity, now.identity); score > 0 {
 				pairs = append(pairs, pair{i, j, score})
@@ -138,7 +146,13 @@ func (g *Graph) adopt(stored progress) (next progress, notices []string, err err
 		}
 	}
 	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(b.score, a.score) })
+	return pairs
+}
 
+// adopt returns the stored progress with an operator for each keeper, in order, and says what
+// state is new or dropped. It refuses a job that the state no longer fits.
+func (g *Graph) adopt(stored progress) (next progress, notices []string, err error) {
+	pairs := g.pairs(stored.Operators)
 	next = stored
 	next.Version, next.Shards, next.Operators = progressVersion, g.shards, make([]storedOperator, len(g.keepers))
 	claimed := make([]bool, len(stored.Operators))

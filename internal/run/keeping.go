@@ -43,25 +43,16 @@ func (w *Worker) keepsState() bool { return len(w.graph.keepers) > 0 || w.task.M
 // beginTask sets the clocks and, in the first stage, takes the state to that of the attempt's parent.
 func (w *Worker) beginTask() error {
 	task := w.task
-	for i := range w.clocks {
-		w.clocks[i] = operator.Clock{Now: task.Now, Before: operator.NoWatermark, After: operator.NoWatermark, Room: task.Room, Asked: operator.NoRequests()}
-		w.clocks[i].Behind, w.clocks[i].Drained = task.Behind, task.Drained
-	}
-	attempt := state.Attempt{ID: task.Attempt, Parent: task.Parent, Batch: task.Batch, Durable: task.Durable, Now: task.Now}
-	for i, kept := range task.Operators {
-		clock := &w.clocks[w.graph.keepers[i].node]
-		clock.Before, clock.After = kept.Before, kept.After
-		for _, in := range w.graph.nodes[w.graph.keepers[i].node].in {
-			from := w.graph.edges[in].from
-			if _, stateful := w.graph.nodes[from].Operator.(operator.Stateful); !stateful && len(w.graph.nodes[from].out) == 1 {
-				w.clocks[from].Before = kept.Before
-			}
+	for i, step := range w.graph.stages[task.Stage] {
+		w.clocks[step] = operator.Clock{
+			Now: task.Now, Before: task.Watermarks[i].Before, After: task.Watermarks[i].After,
+			Room: task.Room, Behind: task.Behind, Drained: task.Drained, Asked: operator.NoRequests(),
 		}
-		attempt.Spaces = append(attempt.Spaces, kept.ID)
 	}
 	if task.Stage > 0 || !w.keepsState() {
 		return nil
 	}
+	attempt := state.Attempt{ID: task.Attempt, Parent: task.Parent, Batch: task.Batch, Durable: task.Durable, Now: task.Now, Spaces: task.Spaces}
 	if err := attempt.Manifest.UnmarshalBinary(task.Manifest); err != nil {
 		return err
 	}
@@ -76,12 +67,12 @@ func (w *Worker) beginTask() error {
 // endTask reports what the operators asked for and, after the last stage, what the state changed.
 func (w *Worker) endTask() error {
 	w.report.Asked = map[int]operator.Requests{}
-	for i, clock := range w.clocks {
-		if clock.Asked != operator.NoRequests() {
-			w.report.Asked[i] = clock.Asked
+	for _, step := range w.graph.stages[w.task.Stage] {
+		if asked := w.clocks[step].Asked; asked != operator.NoRequests() {
+			w.report.Asked[step] = asked
 		}
 	}
-	if w.task.Stage < w.graph.stages-1 || !w.keepsState() {
+	if w.task.Stage < len(w.graph.stages)-1 || !w.keepsState() {
 		return w.store.Err()
 	}
 	change, err := w.store.Seal(w.ctx)

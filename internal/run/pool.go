@@ -66,24 +66,24 @@ func (p *Pool) Run(ctx context.Context, a commit.Assignment) (commit.Result, err
 			tasks[worker].Reads[source].Spans = spans
 		}
 	}
-	var waiting []Block
+	waiting := make([][]Block, len(g.stages))
 	for stage := range g.stages {
 		keeping := timeline.keeping(stage)
 		for i := range tasks {
 			tasks[i].Stage, tasks[i].Keeping, tasks[i].Blocks = stage, keeping, nil
 		}
-		waiting = slices.DeleteFunc(waiting, func(block Block) bool {
-			due := g.nodes[g.edges[block.Edge].to].stage == stage
-			if due {
-				tasks[block.Worker].Blocks = append(tasks[block.Worker].Blocks, block)
-			}
-			return due
-		})
+		for _, block := range waiting[stage] {
+			tasks[block.Worker].Blocks = append(tasks[block.Worker].Blocks, block)
+		}
+		waiting[stage] = nil // so that the workers free the rows as they go
 		reports, err := p.RunStage(ctx, tasks)
 		for _, report := range reports {
 			merge(&result, report.Result)
 			timeline.add(report.Timing)
-			waiting = append(waiting, report.Blocks...)
+			for _, block := range report.Blocks {
+				due := g.nodes[g.edges[block.Edge].to].stage
+				waiting[due] = append(waiting[due], block)
+			}
 		}
 		if err != nil {
 			return result, err

@@ -19,7 +19,7 @@ func NewRemoteGraph(job *plan.Job, results connector.Sink, processes int) *Graph
 func (g *Graph) Workers() int { return g.workers }
 
 // Stages returns how many stages each attempt has.
-func (g *Graph) Stages() int { return g.stages }
+func (g *Graph) Stages() int { return len(g.stages) }
 
 // CanMove reports whether a worker that is opened afresh can carry on from another.
 func (g *Graph) CanMove() bool { return len(g.keepers) == 0 || g.storesState() }

@@ -14,8 +14,10 @@ import (
 
 // Keeping is what the workers need for the state and the clocks of a task.
 type Keeping struct {
-	// Operators has an entry for each step that keeps state, in the order of the steps.
-	Operators []Kept
+	// Spaces holds the stored id of each keeper. Only the first stage has it.
+	Spaces []string
+	// Watermarks has an entry for each step of the stage.
+	Watermarks []Watermarks
 	// Manifest is the parent's state.Manifest.
 	Manifest []byte
 	Room     int
@@ -23,11 +25,8 @@ type Keeping struct {
 	Behind, Drained bool
 }
 
-// Kept is the stored id and the watermarks of a step that keeps state.
-type Kept struct {
-	ID            string
-	Before, After int64
-}
+// Watermarks are those of a step's operator.Clock.
+type Watermarks struct{ Before, After int64 }
 
 // Timing is what a task learned about time and state.
 type Timing struct {
@@ -62,6 +61,8 @@ type timeline struct {
 	// flows and asked are by step. A flow is known once the step's stage has ended.
 	flows []flow
 	asked []operator.Requests
+	// behind is set once a step has paused, and allRead if this run will read nothing more.
+	behind, allRead bool
 	// seen holds the Marks of all tasks.
 	seen  Timing
 	edits [][]byte
@@ -73,6 +74,7 @@ func newTimeline(g *Graph, a commit.Assignment, room int) (*timeline, []string, 
 		return nil, nil, err
 	}
 	t := &timeline{graph: g, assignment: a, room: room, flows: make([]flow, len(g.nodes))}
+	t.allRead = !slices.ContainsFunc(a.Reads, func(read commit.Read) bool { return !read.Done })
 	for range g.nodes {
 		t.asked = append(t.asked, operator.NoRequests())
 	}
@@ -91,21 +93,33 @@ func (t *timeline) inflow(n node) flow {
 
 // keeping returns the clocks of a stage, given that those before it have ended.
 func (t *timeline) keeping(stage int) Keeping {
-	k := Keeping{Manifest: t.progress.Manifest, Room: t.room}
-	k.Behind = slices.ContainsFunc(t.asked, func(asked operator.Requests) bool { return asked.More })
-	k.Drained = !k.Behind && !slices.ContainsFunc(t.assignment.Reads, func(read commit.Read) bool { return !read.Done })
-	for i, op := range t.progress.Operators {
-		kept := Kept{strconv.Itoa(op.ID), op.Watermark, op.Watermark}
-		if n := t.graph.nodes[t.graph.keepers[i].node]; n.stage == stage {
-			if in := t.inflow(n); in.ended {
-				kept.After = operator.EndOfTime
-			} else {
-				kept.After = max(kept.After, in.mark)
-			}
+	k := Keeping{Manifest: t.progress.Manifest, Room: t.room, Behind: t.behind, Drained: t.allRead && !t.behind}
+	for _, step := range t.graph.stages[stage] {
+		k.Watermarks = append(k.Watermarks, t.watermarks(t.graph.nodes[step]))
+	}
+	if stage == 0 {
+		for _, op := range t.progress.Operators {
+			k.Spaces = append(k.Spaces, strconv.Itoa(op.ID))
 		}
-		k.Operators = append(k.Operators, kept)
 	}
 	return k
+}
+
+func (t *timeline) watermarks(n node) Watermarks {
+	if n.keeper >= 0 {
+		before, in := t.progress.Operators[n.keeper].Watermark, t.inflow(n)
+		if in.ended {
+			return Watermarks{before, operator.EndOfTime}
+		}
+		return Watermarks{before, max(before, in.mark)}
+	}
+	marks := Watermarks{operator.NoWatermark, operator.NoWatermark}
+	if len(n.out) == 1 {
+		if fed := t.graph.nodes[t.graph.edges[n.out[0]].to]; fed.keeper >= 0 {
+			marks.Before = t.progress.Operators[fed.keeper].Watermark
+		}
+	}
+	return marks
 }
 
 func (t *timeline) add(timing Timing) {
@@ -116,6 +130,7 @@ func (t *timeline) add(timing Timing) {
 	}
 	for step, asked := range timing.Asked {
 		t.asked[step].Add(asked)
+		t.behind = t.behind || asked.More
 	}
 	if timing.Edit != nil {
 		t.edits = append(t.edits, timing.Edit)
@@ -124,9 +139,8 @@ func (t *timeline) add(timing Timing) {
 
 // endStage finds the flows of a stage, once the timings of all its tasks are added.
 func (t *timeline) endStage(stage int) {
-	for i, n := range t.graph.nodes {
-		switch {
-		case n.stage != stage:
+	for _, i := range t.graph.stages[stage] {
+		switch n := t.graph.nodes[i]; {
 		case n.Read != nil:
 			t.flows[i] = t.sourceFlow(i)
 		case len(n.in) == 0: // dead letters have no event time
@@ -161,12 +175,10 @@ func (t *timeline) sourceFlow(step int) flow {
 }
 
 func (t *timeline) stepFlow(step int) flow {
-	f, asked := t.inflow(t.graph.nodes[step]), t.asked[step]
-	for i, k := range t.graph.keepers {
-		if k.node != step {
-			continue
-		}
-		op := &t.progress.Operators[i]
+	n := t.graph.nodes[step]
+	f, asked := t.inflow(n), t.asked[step]
+	if n.keeper >= 0 {
+		op := &t.progress.Operators[n.keeper]
 		if f.ended {
 			op.Watermark = max(op.Watermark, asked.Closed)
 		} else {

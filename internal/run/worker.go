@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/pawl-sql/pawl/connector"
 	"github.com/pawl-sql/pawl/internal/commit"
@@ -37,8 +36,8 @@ type Worker struct {
 	ctx    context.Context
 	task   Task
 	report Report
-	// emitted is how many bytes each stateful step has given.
-	emitted map[int]int64
+	// emittedBytes is how much each step that keeps state has given.
+	emittedBytes map[int]int64
 	// letters and held last for all stages of an attempt.
 	letters []commit.Letter
 	held    int64
@@ -71,8 +70,8 @@ func (w *Worker) open(ctx context.Context, step int) (op operator.Operator, err 
 		Late:   w.late,
 		Clock:  &w.clocks[step],
 	}
-	if i := slices.IndexFunc(g.keepers, func(k keeper) bool { return k.node == step }); i >= 0 {
-		env.State = w.store.Space(i)
+	if n.keeper >= 0 {
+		env.State = w.store.Space(n.keeper)
 	}
 	switch {
 	case n.Read != nil:
@@ -98,7 +97,7 @@ func (w *Worker) open(ctx context.Context, step int) (op operator.Operator, err 
 func (w *Worker) reopen(ctx context.Context) error {
 	for i, n := range w.graph.nodes {
 		closer, closes := w.operators[i].(io.Closer)
-		if _, stateful := n.Operator.(operator.Stateful); closes && !stateful {
+		if closes && n.keeper < 0 {
 			continue
 		}
 		op, err := w.open(ctx, i)
@@ -117,11 +116,12 @@ func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 	if err := w.admit(task); err != nil {
 		return Report{}, err
 	}
-	w.ctx, w.task, w.report, w.emitted = ctx, task, Report{}, map[int]int64{}
-	w.report.Counts.Steps = make([]int64, len(w.graph.nodes))
+	w.ctx, w.task, w.report, w.emittedBytes = ctx, task, Report{}, map[int]int64{}
+	w.report.Counts.Steps = map[int]int64{}
+	steps := w.graph.stages[task.Stage]
 	defer func() {
-		for _, op := range w.operators {
-			if out, ok := op.(*writer); ok {
+		for _, step := range steps {
+			if out, ok := w.operators[step].(*writer); ok {
 				out.discard()
 			}
 		}
@@ -142,15 +142,12 @@ func (w *Worker) Run(ctx context.Context, task Task) (Report, error) {
 	if err := w.beginTask(); err != nil {
 		return w.report, err
 	}
-	for i, n := range w.graph.nodes {
-		if n.stage != task.Stage {
-			continue
-		}
-		if err := w.runStep(i); err != nil {
+	for _, step := range steps {
+		if err := w.runStep(step); err != nil {
 			return w.report, cmp.Or(w.store.Err(), err) // state that failed may have misled the step
 		}
 	}
-	w.midway = task.Stage < w.graph.stages-1
+	w.midway = task.Stage < len(w.graph.stages)-1
 	if err := w.endTask(); err != nil {
 		return w.report, err
 	}
@@ -198,9 +195,9 @@ func (w *Worker) emit(from int, rows connector.Batch) error {
 		return err
 	}
 	w.report.Counts.Steps[from] += int64(rows.Rows)
-	if _, stateful := w.graph.nodes[from].Operator.(operator.Stateful); stateful {
-		w.emitted[from] += int64(rows.Size())
-		w.clocks[from].Overfull = w.emitted[from] > w.graph.heldBytes/4
+	if w.graph.nodes[from].keeper >= 0 {
+		w.emittedBytes[from] += int64(rows.Size())
+		w.clocks[from].Overfull = w.emittedBytes[from] > w.graph.heldBytes/4
 	}
 	for _, out := range w.graph.nodes[from].out {
 		e := w.graph.edges[out]

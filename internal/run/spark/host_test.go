@@ -64,15 +64,21 @@ func TestOrderRunsInOneTaskOnly(t *testing.T) {
 		check(t, binary.Write(task, binary.BigEndian, int32(endOfBlocks)))
 		return task
 	}
+	// command returns once its order has begun to read.
 	command := func(batch uint64) <-chan error {
 		ended := make(chan error, 1)
 		task := run.Task{Assignment: commit.Assignment{Attempt: fmt.Sprint(batch), Reads: []commit.Read{{Spans: []connector.Span{{}}}}}}
+		task.Watermarks = make([]run.Watermarks, len(job.Steps))
 		go func() { ended <- tell(t.Context(), driver, order{Place: taskPlace{Batch: batch}, Task: task}) }()
+		select {
+		case <-source.began:
+		case <-time.After(time.Minute):
+			t.Fatalf("the order of batch %d reads nothing", batch)
+		}
 		return ended
 	}
 
 	leftover, first, ended := sparkTask(1), sparkTask(2), command(2)
-	<-source.began
 	during := sparkTask(2)
 	source.leave <- struct{}{}
 	_, err = io.ReadFull(first, make([]byte, 4))
@@ -80,7 +86,6 @@ func TestOrderRunsInOneTaskOnly(t *testing.T) {
 	after := sparkTask(2)
 
 	killed, ended := sparkTask(3), command(3)
-	<-source.began
 	killed.Close()
 	if err := <-ended; !errors.Is(err, connector.ErrTransient) || errors.Is(err, context.Canceled) {
 		t.Errorf("a task that Spark kills gives %v", err)
