@@ -146,6 +146,15 @@ var shapes = []shape{
 	{"Joins in a chain", 20, func(in folder, n int) (string, int) {
 		return in.numbers(1000) + "SELECT COUNT(*) FROM t t0 " + each(n, "JOIN t t# ON t#.id = t@.id", " "), 1000
 	}},
+	{"Joins in a chain, up to the limit", 99, func(in folder, n int) (string, int) {
+		return in.numbers(10) + "SELECT COUNT(*) FROM t t0 " + each(n, "JOIN t t# ON t#.id = t@.id", " "), 10
+	}},
+	{"Lookups in a chain, up to the limit", 99, func(in folder, n int) (string, int) {
+		return in.numbers(10) + "SELECT COUNT(*) FROM t t0 " + each(n, "JOIN t FOR SYSTEM_TIME AS OF t0.pt t# ON t#.id = t@.id", " "), 10
+	}},
+	{"Branches of `EXCEPT`", 400, func(_ folder, n int) (string, int) {
+		return "SELECT COUNT(*) FROM (SELECT 0 EXCEPT " + each(n, "SELECT #", " EXCEPT ") + ")", 1
+	}},
 	{"Steps of `WITH`", 300, func(in folder, n int) (string, int) {
 		return in.numbers(1000) + "WITH s0 AS (TABLE t), " + each(n, "s# AS (SELECT id + 1 AS id FROM s@ WHERE id > 0)", ", ") +
 			fmt.Sprintf(" SELECT MIN(id) FROM s%d", n), n + 1

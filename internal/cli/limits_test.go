@@ -57,6 +57,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		"notes.csv":     "0," + wide + "\n" + joined(4000, "#,n\n", ""),
 		"order.json":    `{"s":"` + wide + `","ts":"2025-01-01 00:00:00","a":[` + joined(4000, "#", ",") + "]}\n",
 		"versions.json": `{"k":0,"s":"` + wide + `","ts":"2025-01-01 00:00:00"}` + "\n",
+		"widest.json":   `{"c1":1}` + "\n",
 		"sparse.json":   strings.Repeat("{}\n", 60_000),
 		"hollow.json":   `{"a":[` + strings.Repeat("{},", 5<<20) + "{}]}\n",
 		"deep.json":     `{"other":` + strings.Repeat("[", 1<<20) + "\n",
@@ -65,6 +66,7 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 	tables := table("ids.csv", "id INT, pt AS PROCTIME()", "csv") + table("notes.csv", "k INT, s STRING", "csv") +
 		table("deep.json", "n INT", "json") + table("bomb.gz", "n INT", "json") +
 		strings.Replace(table("order.json", "s STRING, a ARRAY<INT>, ts TIMESTAMP(3), WATERMARK FOR ts AS ts", "json"), "order", "orders", 1)
+	widest := table("widest.json", joined(1000, "c# INT", ", "), "json")
 	const spilling = "SET 'execution.runtime-mode' = 'batch'; SET 'pawl.memory' = '128 mb';"
 	for _, c := range []struct {
 		name, script string
@@ -89,6 +91,9 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"a chain of window joins", "CREATE VIEW w AS SELECT window_start AS b, window_end AS e, COUNT(*) AS n FROM TABLE(TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '1' SECOND)) GROUP BY window_start, window_end;" +
 			"SELECT SUM(w30.n) FROM w w0 " + joined(30, "JOIN w w# ON w#.b = w@.b AND w#.e = w@.e", " "), 0, "\n1\n"},
 		{"wide groups", spilling + "SELECT COUNT(s) FROM (SELECT LISTAGG(RPAD('', 100000, '" + wide[:1000] + "') || CAST(id AS STRING)) AS s FROM ids GROUP BY id)", 0, "\n4000\n"},
+		{"the longest chain of joins", "SELECT COUNT(*) FROM orders t0 " + joined(990, "JOIN (SELECT 1 AS one) t# ON t#.one > 0", " "), 0, "\n1\n"},
+		{"a long EXCEPT", "SELECT COUNT(*) FROM (SELECT id FROM ids WHERE id < 9 EXCEPT " + joined(4990, "SELECT # + 1", " EXCEPT ") + ")", 0, "\n1\n"},
+		{"joins of many wide tables", widest + "SELECT COUNT(*) FROM widest t0 " + joined(60, "JOIN widest t# ON t#.c1 = t@.c1", " "), 0, "\n1\n"},
 		{"a long WITH", "WITH s0 AS (TABLE ids), " + joined(500, "s# AS (SELECT id + 1 AS id FROM s@)", ", ") + " SELECT MIN(id) FROM s500", 0, "\n501\n"},
 
 		{"deep JSON", "TABLE deep", 1, "deeper than the limit of 1000"},
@@ -105,6 +110,8 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"a WITH that doubles", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (TABLE s@ UNION ALL TABLE s@)", ", ") + " TABLE s60", 2, "the statement is too large"},
 		{"a type that doubles", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (SELECT ROW(id, id) AS id FROM s@)", ", ") + " TABLE s60", 2, "more than"},
 		{"columns that double", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (SELECT *, * FROM s@)", ", ") + " TABLE s60", 2, "more than"},
+		{"joins of too many wide tables", widest + "SELECT 1 FROM widest t0 " + joined(990, "JOIN widest t# ON t#.c1 = t@.c1", " "), 2, "together they see more than 2000000"},
+		{"subqueries of a wide table", widest + "SELECT 1 FROM widest WHERE " + joined(9000, "c1 IN (SELECT #)", " AND "), 2, "together they see more than 2000000"},
 		{"CUBE", "SELECT 1 FROM ids GROUP BY CUBE (" + joined(60, "id + #", ", ") + ")", 2, "1024"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -124,13 +124,17 @@ func (c *calc) absorbInput() bool {
 func sources(outputs []expr.Expr) []int {
 	from := make([]int, len(outputs))
 	for i, e := range outputs {
-		if column, ok := e.(*expr.Column); ok {
-			from[i] = column.Index
-		} else {
-			from[i] = -1
-		}
+		from[i] = repeatedColumn(e)
 	}
 	return from
+}
+
+// repeatedColumn returns the column that e is, or -1.
+func repeatedColumn(e expr.Expr) int {
+	if column, ok := e.(*expr.Column); ok {
+		return column.Index
+	}
+	return -1
 }
 
 func (c *calc) lower(l *lowering) (stream, error) {

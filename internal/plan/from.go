@@ -188,11 +188,14 @@ type joined struct {
 // joinClause binds ON, USING or NATURAL.
 func (b *binder) joinClause(j *sql.Join, left, right relation) (out joined, err error) {
 	for _, table := range right.scope.tables() {
-		if slices.Contains(left.scope.tables(), table) {
+		if left.scope.hasTable(table) {
 			return out, j.Right.At().Errorf("the query has two tables named %q; give one another name with AS", table)
 		}
 	}
 	l, r := left.node.fields(), right.node.fields()
+	if err := b.spendOnJoin(j.Pos, len(l)+len(r)); err != nil {
+		return out, err
+	}
 	both := &scope{binder: b, columns: slices.Concat(left.scope.columns, right.scope.over(slices.Concat(l, r), len(l)))}
 	if j.Kind == sql.LeftJoin || j.Kind == sql.FullJoin {
 		r = nullable(r)

@@ -26,8 +26,10 @@ type streamJoin struct {
 	single bool
 	// asOf is set for a temporal join. It holds the column of event time of each side.
 	asOf []int
-	// windowed is set once it is known to join by window. Each join of a chain asks those below it.
-	windowed *windowing
+	// windowed is set once it is known to join by window, and windowParts holds the columns known
+	// to be of that window. Each join of a chain asks those below it.
+	windowed    *windowing
+	windowParts map[int]windowPart
 }
 
 var joinKinds = [...]join.Kind{sql.InnerJoin: join.Inner, sql.LeftJoin: join.Left, sql.RightJoin: join.Right, sql.FullJoin: join.Full}
@@ -82,7 +84,10 @@ func (j *streamJoin) arranged() *streamJoin {
 	}
 	_, _, bounded := j.timeBounds()
 	for i, f := range j.out {
-		if ordered := bounded == eventTime || j.asOf != nil && i < len(left) || j.windowOf(i).part == windowTime; f.time == eventTime && !ordered {
+		if f.time != eventTime || bounded == eventTime || j.asOf != nil && i < len(left) {
+			continue
+		}
+		if j.windowOf(i).part != windowTime {
 			j.out[i].time = notTime // rows come out whenever their match arrives
 		}
 	}
@@ -207,6 +212,7 @@ func (j *streamJoin) prune(needed []int) node {
 	left, right := split(read, width)
 	j.sides = [2]node{j.sides[0].prune(left), j.sides[1].prune(right)}
 	j.conditions, j.keep, j.out = narrowed(j.conditions, read), placesIn(append(read, all), keep), pick(j.out, needed)
+	clear(j.windowParts)
 	return j
 }
 

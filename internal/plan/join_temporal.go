@@ -86,5 +86,5 @@ func sourceColumn(e expr.Expr) int {
 	if cast, ok := expr.AsCall(e, "CAST"); ok && widens(cast.Args[0].Type(), cast.Type()) {
 		e = cast.Args[0]
 	}
-	return sources([]expr.Expr{e})[0]
+	return repeatedColumn(e)
 }

@@ -20,7 +20,8 @@ type binder struct {
 	expanding []*entry
 	// around lists the scopes of the queries whose subqueries are being bound.
 	around []*scope
-	spent  int
+	// spent and joinedColumns count toward the limits below.
+	spent, joinedColumns int
 }
 
 type commonTable struct {
@@ -38,12 +39,23 @@ const (
 	queryCost     = 160
 	// mostColumns bounds what stars expand to, which can double too.
 	mostColumns = 50_000
+	// mostJoinedColumns bounds a cost that grows with the square of a chain of joins.
+	mostJoinedColumns = 2_000_000
 )
 
 func (b *binder) spend(at sql.Pos, cost int) error {
 	if b.spent += cost; b.spent > bindingBudget {
 		return at.Errorf("the statement is too large: with its views expanded it passes %d queries or %d values and operators",
 			bindingBudget/queryCost, bindingBudget)
+	}
+	return nil
+}
+
+// spendOnJoin counts the columns that one more join lists.
+func (b *binder) spendOnJoin(at sql.Pos, columns int) error {
+	if b.joinedColumns += columns; b.joinedColumns > mostJoinedColumns {
+		return at.Errorf("the statement is too large: each join or subquery sees all the columns before it, and together they see more than %d; "+
+			"select only the columns that are needed, in views, and join those", mostJoinedColumns)
 	}
 	return nil
 }

@@ -63,9 +63,10 @@ func (s *scope) over(fields []field, offset int) []scopeColumn {
 
 func (s *scope) tables() []string {
 	var tables []string
+	seen := map[string]bool{"": true}
 	for _, c := range s.columns {
-		if c.table != "" && !slices.Contains(tables, c.table) {
-			tables = append(tables, c.table)
+		if !seen[c.table] {
+			tables, seen[c.table] = append(tables, c.table), true
 		}
 	}
 	return tables

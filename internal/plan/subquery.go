@@ -87,6 +87,9 @@ func (s *subqueries) addValue(e sql.Expr, q *sql.Subquery, negated, filters bool
 	if err := s.add(q.Left, false); err != nil {
 		return err
 	}
+	if err := s.scope.binder.spendOnJoin(q.Pos, len(s.node.fields())); err != nil {
+		return err
+	}
 	var value expr.Expr
 	var err error
 	if q.Kind == sql.ScalarSubquery {

@@ -66,7 +66,7 @@ func windowOf(n node, column int) windowColumn {
 	case interface{ windowOf(int) windowColumn }:
 		return n.windowOf(column)
 	case *calc:
-		if from := sources(n.outputs)[column]; from >= 0 {
+		if from := repeatedColumn(n.outputs[column]); from >= 0 {
 			return windowOf(n.input, from)
 		}
 	case *expand:
@@ -201,7 +201,7 @@ func (b *binder) newWindows(c *sql.Call, rel relation, timeColumn sql.Expr, inte
 	if err != nil {
 		return nil, err
 	}
-	w := &windows{at: c.Pos, input: rel.node, time: sources([]expr.Expr{bound})[0]}
+	w := &windows{at: c.Pos, input: rel.node, time: repeatedColumn(bound)}
 	kind, instant := timeOf(timeColumn, bound, rel.node.fields()), bound.Type().Kind == types.TimestampLTZ
 	plain := w.time >= 0 && (instant || bound.Type().Kind == types.Timestamp) && b.settings.Text(settings.RuntimeMode) == "batch"
 	if kind == notTime && !plain {

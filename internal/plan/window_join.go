@@ -34,25 +34,29 @@ func (j *streamJoin) byWindow() (w windowing, ends [2]int, ok bool) {
 }
 
 func (j *streamJoin) windowOf(column int) windowColumn {
-	side, column := 0, j.keep[column]
-	if column >= j.width() {
-		side, column = 1, column-j.width()
+	if part, known := j.windowParts[column]; known {
+		return windowColumn{*j.windowed, part}
 	}
-	if j.kind.Preserves(1-side) || column >= len(j.sides[side].fields()) {
+	side, from := 0, j.keep[column]
+	if from >= j.width() {
+		side, from = 1, from-j.width()
+	}
+	if j.kind.Preserves(1-side) || from >= len(j.sides[side].fields()) {
 		return windowColumn{}
 	}
-	found := windowOf(j.sides[side], column)
+	found := windowOf(j.sides[side], from)
 	if found.part == notWindow || found.processing {
 		return windowColumn{}
 	}
 	if j.windowed == nil {
 		if w, _, ok := j.byWindow(); ok {
-			j.windowed = &w
+			j.windowed, j.windowParts = &w, map[int]windowPart{}
 		}
 	}
 	if j.windowed == nil || *j.windowed != found.windowing {
 		return windowColumn{}
 	}
+	j.windowParts[column] = found.part
 	return found
 }
 
