@@ -110,8 +110,8 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		{"a WITH that doubles", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (TABLE s@ UNION ALL TABLE s@)", ", ") + " TABLE s60", 2, "the statement is too large"},
 		{"a type that doubles", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (SELECT ROW(id, id) AS id FROM s@)", ", ") + " TABLE s60", 2, "more than"},
 		{"columns that double", "WITH s0 AS (TABLE ids), " + joined(60, "s# AS (SELECT *, * FROM s@)", ", ") + " TABLE s60", 2, "more than"},
-		{"joins of too many wide tables", widest + "SELECT 1 FROM widest t0 " + joined(990, "JOIN widest t# ON t#.c1 = t@.c1", " "), 2, "together they see more than 2000000"},
-		{"subqueries of a wide table", widest + "SELECT 1 FROM widest WHERE " + joined(9000, "c1 IN (SELECT #)", " AND "), 2, "together they see more than 2000000"},
+		{"joins of too many wide tables", widest + "SELECT 1 FROM widest t0 " + joined(990, "JOIN widest t# ON t#.c1 = t@.c1", " "), 2, "they see more than 2000000"},
+		{"subqueries of a wide table", widest + "SELECT 1 FROM widest WHERE " + joined(9000, "c1 IN (SELECT #)", " AND "), 2, "they see more than 2000000"},
 		{"CUBE", "SELECT 1 FROM ids GROUP BY CUBE (" + joined(60, "id + #", ", ") + ")", 2, "1024"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -28,6 +28,7 @@ func (s *Session) job(statement sql.Statement) ([]Action, error) {
 		inserts = statement.Inserts
 	}
 	for _, insert := range inserts {
+		b.joinedColumns = 0 // many inserts may read one wide view
 		w, err := b.insert(insert)
 		if err != nil {
 			return nil, err

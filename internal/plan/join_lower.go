@@ -26,7 +26,7 @@ func (j *streamJoin) lower(l *lowering) (_ stream, err error) {
 	if j.asOf != nil {
 		return j.lowerTemporal(l, in)
 	}
-	if w, ends, ok := j.byWindow(); ok && !in[0].updating() && !in[1].updating() {
+	if w, ends, ok := j.byWindow(); ok && !j.single && !in[0].updating() && !in[1].updating() {
 		return j.lowerWindowed(l, in, w, ends), nil
 	}
 	bounds, conditions, time := j.timeBounds()

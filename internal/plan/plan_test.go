@@ -127,6 +127,24 @@ func TestScriptWithNoStoredTableLeavesTheStoreAlone(t *testing.T) {
 	}
 }
 
+func TestEachInsertMayJoinAsManyColumnsAsAQuery(t *testing.T) {
+	view := "CREATE TABLE t (n INT) WITH ('connector' = 'blackhole'); CREATE VIEW pair AS SELECT 1 AS a, 2 AS b; CREATE VIEW v AS SELECT p.a FROM pair p"
+	for i := range 900 { // which see 812,700 columns
+		view += fmt.Sprintf(", pair p%d", i)
+	}
+	statements, err := sql.Parse("test.sql", view+"; EXECUTE STATEMENT SET BEGIN"+strings.Repeat(" INSERT INTO t TABLE v;", 3)+" END;"+
+		"TABLE v UNION ALL TABLE v UNION ALL TABLE v")
+	if err != nil {
+		t.Fatal(err)
+	}
+	session := newSession(t, io.Discard, nil)
+	for i, statement := range statements {
+		if _, err := session.Prepare(statement); (i == len(statements)-1) != (err != nil) || err != nil && !strings.Contains(err.Error(), "the query is too large") {
+			t.Errorf("statement %d: %v", i+1, err)
+		}
+	}
+}
+
 func TestPlanThatDoublesAtEachLevelIsRefused(t *testing.T) {
 	views, sums := "CREATE VIEW v0 AS SELECT 1 AS x;", "CREATE TABLE v0 (x INT) WITH ('connector' = 'remote', 'url' = 'u');"
 	for i := range 40 {

@@ -54,7 +54,7 @@ func (b *binder) spend(at sql.Pos, cost int) error {
 // spendOnJoin counts the columns that one more join lists.
 func (b *binder) spendOnJoin(at sql.Pos, columns int) error {
 	if b.joinedColumns += columns; b.joinedColumns > mostJoinedColumns {
-		return at.Errorf("the statement is too large: each join or subquery sees all the columns before it, and together they see more than %d; "+
+		return at.Errorf("the query is too large: each join or subquery sees all the columns before it, and with its views expanded they see more than %d; "+
 			"select only the columns that are needed, in views, and join those", mostJoinedColumns)
 	}
 	return nil

@@ -26,7 +26,7 @@ func (j *streamJoin) byWindow() (w windowing, ends [2]int, ok bool) {
 			equated[0], equated[1] = append(equated[0], left), append(equated[1], right)
 		}
 	}
-	if w, _, ends[0], ok = windowAmong(j.sides[0], equated[0]); !ok || j.single || j.asOf != nil {
+	if w, _, ends[0], ok = windowAmong(j.sides[0], equated[0]); !ok || j.asOf != nil {
 		return w, ends, false
 	}
 	ends[1] = equated[1][slices.Index(equated[0], ends[0])]
