@@ -34,7 +34,7 @@ func (blk *block) refuseStrayTTL(s *scope) error {
 			return hint.Errorf("the STATE_TTL hint takes tables and durations, as in STATE_TTL('orders'='1 d')")
 		}
 		for _, option := range hint.Options {
-			if hint.Name == "STATE_TTL" && !s.hasTable(option.Name) {
+			if hint.Name == "STATE_TTL" && !slices.Contains(s.tables(), option.Name) {
 				return option.Errorf("the STATE_TTL hint names no table of the query: %q%s", option.Name, advise(option.Name, s.tables(), "its tables"))
 			}
 		}
