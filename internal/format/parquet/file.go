@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
@@ -46,7 +47,7 @@ type Group struct {
 // Open reads the footer of a file of the given size. Readers go on using r.
 func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	defer contain(&err)
-	if err := checkEnds(r, size); err != nil {
+	if err := checkFooter(r, size); err != nil {
 		return nil, err
 	}
 	properties := pq.NewReaderProperties(nil)
@@ -68,7 +69,7 @@ func Open(r io.ReaderAt, size int64) (_ *File, err error) {
 	return f, nil
 }
 
-func checkEnds(r io.ReaderAt, size int64) error {
+func checkFooter(r io.ReaderAt, size int64) error {
 	head, tail := make([]byte, min(size, int64(len(magic)))), make([]byte, 8)
 	if _, err := r.ReadAt(head, 0); err != nil {
 		return err
@@ -87,8 +88,20 @@ func checkEnds(r io.ReaderAt, size int64) error {
 	if string(tail[4:]) != magic {
 		return ErrUnfinished
 	}
-	if binary.LittleEndian.Uint32(tail) > maxFooter {
+	length := int64(binary.LittleEndian.Uint32(tail))
+	if length > maxFooter {
 		return fmt.Errorf("the Parquet file's footer is larger than the limit of %d MiB", maxFooter>>20)
+	}
+	start := size - int64(len(tail)) - length
+	if start < 0 {
+		return damaged(errors.New("its footer is longer than the file"))
+	}
+	footer := make([]byte, length)
+	if _, err := r.ReadAt(footer, start); err != nil {
+		return err
+	}
+	if err := checkSchema(footer); err != nil {
+		return damaged(err)
 	}
 	return nil
 }
@@ -155,11 +168,13 @@ func (r *Reader) openGroup(row int64) error {
 	}
 	group := r.file.reader.RowGroup(i)
 	for _, l := range r.leaves {
-		chunk, err := group.Column(l.index)
+		pages, err := group.GetColumnPageReader(l.index)
 		if err != nil {
 			return damaged(fmt.Errorf("column %s: %w", l.path, err))
 		}
-		l.open(chunk)
+		stored := r.file.reader.MetaData().Schema.Column(l.index)
+		//nolint:staticcheck // deprecated, but the only way to see a page before it is decoded
+		l.open(file.NewColumnReader(stored, &checkedPages{PageReader: pages, column: stored}, memory.DefaultAllocator, r.file.reader.BufferPool()))
 	}
 	r.row, r.end = r.file.Groups[i].First, r.file.Groups[i].End
 	return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
@@ -103,13 +104,17 @@ func TestFilesAreExchangedWithPyarrow(t *testing.T) {
 	fields, want := peerTable(2000)
 	lines := contract.Lines(want)
 	peer("write", folder)
-	for _, style := range []string{"default", "plain", "int96", "v2", "delta"} {
+	for _, style := range []string{"default", "plain", "int96", "v2", "delta", "delta_v2", "delta_nested"} {
 		for _, from := range []int{0, 4001} {
 			got, err := readFrom(must(os.ReadFile(filepath.Join(folder, style))), fields, time.UTC, int64(from))
 			if err != nil || !slices.Equal(contract.Lines(got...), lines[from:]) {
 				t.Errorf("%s, from row %d: other rows, or the error %v", style, from, err)
 			}
 		}
+	}
+	_, err := readFrom(must(os.ReadFile(filepath.Join(folder, "delta_fixed"))), fields, time.UTC, 0)
+	if err == nil || !strings.Contains(err.Error(), "column large: DELTA_BYTE_ARRAY is not supported") {
+		t.Errorf("delta-encoded decimals give the error %v", err)
 	}
 	codecs := []string{"uncompressed", "snappy", "gzip", "zstd", "brotli", "lz4_raw"}
 	for i, codec := range codecs {
@@ -239,6 +244,13 @@ func FuzzRead(f *testing.F) {
 		damaged := slices.Clone(whole)
 		damaged[i] ^= byte(1 + i%7)
 		f.Add(damaged)
+	}
+	for _, option := range []pq.WriterProperty{
+		pq.WithEncoding(pq.Encodings.DeltaByteArray), pq.WithEncoding(pq.Encodings.DeltaLengthByteArray),
+		pq.WithCompression(compress.Codecs.Snappy), pq.WithCompression(compress.Codecs.Zstd),
+	} {
+		f.Add(textFile(option))
+		f.Add(textFile(option, pq.WithDataPageVersion(pq.DataPageV2)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		batches, _ := readFrom(data, fields, time.UTC, 0)

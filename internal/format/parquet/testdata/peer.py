@@ -37,6 +37,16 @@ STYLES: dict[str, dict[str, object]] = {
         "column_encoding": {"text": "DELTA_BYTE_ARRAY", "tiny": "DELTA_BINARY_PACKED", "ratio": "BYTE_STREAM_SPLIT"},
     },
 }
+STYLES["delta_v2"] = {**STYLES["delta"], "data_page_version": "2.0", "data_page_size": 512}
+STYLES["delta_nested"] = {
+    "use_dictionary": False,
+    "column_encoding": {
+        "text": "DELTA_LENGTH_BYTE_ARRAY",
+        "at": "DELTA_BINARY_PACKED",
+        "pairs.key_value.key": "DELTA_BYTE_ARRAY",
+    },
+}
+STYLES["delta_fixed"] = {"use_dictionary": False, "column_encoding": {"large": "DELTA_BYTE_ARRAY"}}
 
 step, folder = sys.argv[1], Path(sys.argv[2])
 if step == "write":
