@@ -59,9 +59,12 @@ func (l *leaf) open(chunk file.ColumnChunkReader) {
 	}
 }
 
-// read takes the entries of the next rows.
-func (l *leaf) read(rows int) (err error) {
+func (l *leaf) beginBatch() {
 	l.defs, l.reps, l.decoded.faults, l.decoded.bytes = l.defs[:0], l.reps[:0], nil, 0
+}
+
+// read adds the entries of the next rows to the batch.
+func (l *leaf) read(rows int) (err error) {
 	// A row of lists is known to be whole only when the next begins.
 	for rows > 0 || l.depth.rep > 0 {
 		if l.taken == l.fetched {

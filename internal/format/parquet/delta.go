@@ -32,16 +32,18 @@ func (p *checkedPages) Next() bool {
 		return false
 	}
 	switch pq.Encoding(p.Page().Encoding()) {
-	case pq.Encodings.DeltaBinaryPacked, pq.Encodings.DeltaLengthByteArray:
-		p.err = p.values().skipDeltas()
+	case pq.Encodings.DeltaBinaryPacked:
+		p.err = checkBlock(p.values().number())
+	case pq.Encodings.DeltaLengthByteArray:
+		p.err = p.values().skipLengths()
 	case pq.Encodings.DeltaByteArray:
 		if p.column.PhysicalType() == pq.Types.FixedLenByteArray {
 			p.err = errFixedDeltas
 			break
 		}
 		values := p.values()
-		prefixes := values.skipDeltas()
-		p.err = cmp.Or(prefixes, values.skipDeltas())
+		prefixes := values.skipLengths()
+		p.err = cmp.Or(prefixes, values.skipLengths())
 	}
 	return p.err == nil
 }
@@ -87,11 +89,18 @@ func (c *cursor) skipLevels(encoding pq.Encoding, deepest int16, entries int32) 
 	}
 }
 
-// skipDeltas passes one run of DELTA_BINARY_PACKED numbers.
-func (c *cursor) skipDeltas() error {
+func checkBlock(values uint64) error {
+	if values > maxDeltaBlock {
+		return fmt.Errorf("a page has blocks of %d values, and the limit is %d", values, maxDeltaBlock)
+	}
+	return nil
+}
+
+// skipLengths passes the delta-encoded lengths of a page's strings, which the library decodes all at once.
+func (c *cursor) skipLengths() error {
 	block, miniblocks, count := c.number(), c.number(), c.number()
-	if block > maxDeltaBlock || count > mostLevels {
-		return fmt.Errorf("a page has %d values in blocks of %d, and the limits are %d and %d", count, block, mostLevels, maxDeltaBlock)
+	if count > mostLevels {
+		return fmt.Errorf("a page has %d values, and the limit is %d", count, mostLevels)
 	}
 	c.number() // the first value, which is in no block
 	for passed := uint64(1); passed < count && miniblocks > 0 && len(*c) > 0; {
@@ -103,5 +112,5 @@ func (c *cursor) skipDeltas() error {
 			}
 		}
 	}
-	return nil
+	return checkBlock(block)
 }

@@ -24,6 +24,7 @@ const (
 	maxPage               = 256 << 20
 	readBuffer            = 64 << 10
 	batchBytes            = 1 << 20
+	mostBatchBytes        = 4 * batchBytes
 	firstRows, mostRows   = 32, 16 << 10
 )
 
@@ -180,13 +181,30 @@ func (r *Reader) openGroup(row int64) error {
 	return nil
 }
 
-func (r *Reader) next(to int64) (connector.Batch, []connector.RowError, error) {
-	rows := connector.Batch{Rows: int(min(r.batchRows, to-r.row)), Columns: make([]arrow.Array, len(r.columns))}
+// readLeaves reads up to the wanted rows, a few at a time, since they may be far longer than the last batch's.
+func (r *Reader) readLeaves(wanted int) (rows int, err error) {
 	for _, l := range r.leaves {
-		if err := l.read(rows.Rows); err != nil {
-			return rows, nil, damaged(fmt.Errorf("column %s: %w", l.path, err))
+		l.beginBatch()
+	}
+	for held := 0; rows < wanted && held < mostBatchBytes; {
+		step := min(firstRows, wanted-rows)
+		rows, held = rows+step, 0
+		for _, l := range r.leaves {
+			if err := l.read(step); err != nil {
+				return 0, damaged(fmt.Errorf("column %s: %w", l.path, err))
+			}
+			held += l.decoded.bytes + len(l.defs)
 		}
 	}
+	return rows, nil
+}
+
+func (r *Reader) next(to int64) (connector.Batch, []connector.RowError, error) {
+	count, err := r.readLeaves(int(min(r.batchRows, to-r.row)))
+	if err != nil {
+		return connector.Batch{}, nil, err
+	}
+	rows := connector.Batch{Rows: count, Columns: make([]arrow.Array, len(r.columns))}
 	var a assembly
 	size := 1
 	for i, n := range r.columns {
